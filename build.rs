@@ -1,0 +1,79 @@
+//! Generates the API from `proto/`, and bundles `rules/` in a form that loads in a fraction of a millisecond.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use prost::Message;
+
+#[path = "src/scan/rules/definitions.rs"]
+mod definitions;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=proto");
+    println!("cargo::rerun-if-changed=rules");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    generate_api(&out)?;
+    bundle_rules(&out)
+}
+
+fn generate_api(out: &Path) -> Result<()> {
+    let descriptors = protox::compile(["turnstop/v1/checkpoint.proto"], ["proto"])?;
+    let encoded = descriptors.encode_to_vec();
+    fs::write(out.join("descriptors.bin"), &encoded)?;
+    tonic_prost_build::configure().btree_map(".").compile_fds(descriptors)?;
+    pbjson_build::Builder::new()
+        .register_descriptors(&encoded)?
+        .btree_map(["."])
+        .emit_fields()
+        .build(&[".turnstop"])?;
+    Ok(())
+}
+
+/// Merges every rule file into one document, written twice: whole, and without the examples that no scan needs.
+fn bundle_rules(out: &Path) -> Result<()> {
+    let mut merged = toml::Table::new();
+    for path in files_under(Path::new("rules"))? {
+        let mut file: toml::Table =
+            fs::read_to_string(&path)?.parse().map_err(|e| format!("{}: {e}", path.display()))?;
+        definitions::expand(&mut file).map_err(|(key, fault)| format!("{}: {key}: {fault}", path.display()))?;
+        for (kind, entries) in file {
+            let all = merged.entry(&kind).or_insert(toml::Value::Array(Vec::new()));
+            match (all, entries) {
+                (toml::Value::Array(all), toml::Value::Array(entries)) => all.extend(entries),
+                _ => return Err(format!("{}: write `{kind}` as [[{kind}]]", path.display()).into()),
+            }
+        }
+    }
+    let mut bundle = serde_json::to_value(merged)?;
+    fs::write(out.join("rules-with-examples.json"), bundle.to_string())?;
+    drop_examples(&mut bundle);
+    Ok(fs::write(out.join("rules.json"), bundle.to_string())?)
+}
+
+fn drop_examples(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::Array(items) => items.iter_mut().for_each(drop_examples),
+        serde_json::Value::Object(fields) => {
+            fields.retain(|key, _| key != "matches" && key != "ignores");
+            fields.values_mut().for_each(drop_examples);
+        }
+        _ => {}
+    }
+}
+
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(files_under(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "toml") {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

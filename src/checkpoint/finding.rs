@@ -1,0 +1,50 @@
+use serde::{Deserialize, Serialize};
+
+use super::Check;
+
+/// What a finding does to the decision, in order of weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Warn,
+    #[default]
+    Block,
+}
+
+/// A place in a block. Lines and columns count from 1, columns in characters. Ends are exclusive, but for the line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start_line: usize,
+    pub start_column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
+    pub start_byte: usize,
+    pub end_byte: usize,
+}
+
+/// Something that a check found. No field holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub path: String,
+    pub block: usize,
+    pub span: Span,
+    pub rule_id: String,
+    pub category: Check,
+    pub action: Action,
+    pub cwe: Option<u32>,
+    pub message: String,
+    pub fix: String,
+    pub fingerprint: String,
+    /// The line, shortened and masked.
+    pub excerpt: String,
+    /// The marker, or the reason of the exception, that lifted it.
+    pub waived_by: Option<String>,
+    /// The commit that brought it, when a range was checked.
+    pub commit: Option<String>,
+}
+
+impl Finding {
+    pub fn blocks(&self) -> bool {
+        self.action == Action::Block
+    }
+}

@@ -1,0 +1,15 @@
+//! The nouns that every other module shares: a [`Request`] of [`Block`]s goes in, a [`Verdict`] comes out.
+
+mod caller;
+mod checks;
+mod finding;
+mod request;
+mod usage;
+mod verdict;
+
+pub use caller::Caller;
+pub use checks::{Check, Checks};
+pub use finding::{Action, Finding, Span};
+pub use request::{Block, Boundary, Request, Role};
+pub use usage::{GuardrailPolicy, PerPolicy, UNIT, Usage};
+pub use verdict::{Decision, Skipped, Unchecked, Verdict};

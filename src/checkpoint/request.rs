@@ -1,0 +1,85 @@
+use serde::Deserialize;
+
+use super::Checks;
+
+/// Where the text stands in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Boundary {
+    /// A tool is about to run.
+    Tool,
+    /// A model has finished a turn.
+    #[default]
+    Turn,
+    /// A commit, a push or a CI run.
+    Commit,
+}
+
+/// What a block is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// A file or a finished piece of code.
+    #[default]
+    Code,
+    /// A model's Markdown answer.
+    Reply,
+    /// A shell command about to run.
+    Command,
+    /// A person's message.
+    Prompt,
+    /// A system prompt, a tool's definition or a tool's result.
+    Context,
+}
+
+/// One file, answer, command or message. It has no `Debug`, since it may hold a secret.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Block {
+    pub text: String,
+    pub path: Option<String>,
+    pub language: Option<String>,
+    pub role: Role,
+    /// The earlier version, whose findings are not this change's fault.
+    pub previous: Option<String>,
+    /// A model supplied `previous`, so it excuses no secret.
+    pub previous_from_model: bool,
+}
+
+impl Block {
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self { text: text.into(), role, ..Self::default() }
+    }
+
+    pub fn file(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: Some(path.into()), ..Self::new(Role::Code, text) }
+    }
+
+    #[must_use]
+    pub fn with_previous(self, previous: impl Into<String>) -> Self {
+        Self { previous: Some(previous.into()), ..self }
+    }
+
+    /// The bytes of text that it carries.
+    pub fn size(&self) -> usize {
+        self.text.len() + self.previous.as_ref().map_or(0, String::len)
+    }
+}
+
+/// Blocks to judge together.
+#[derive(Clone)]
+pub struct Request {
+    pub boundary: Boundary,
+    pub blocks: Vec<Block>,
+    /// Narrows what the policy asks for.
+    pub only: Checks,
+}
+
+impl Request {
+    pub fn new(boundary: Boundary, blocks: Vec<Block>) -> Self {
+        Self { boundary, blocks, only: Checks::ALL }
+    }
+
+    pub fn size(&self) -> usize {
+        self.blocks.iter().map(Block::size).sum()
+    }
+}

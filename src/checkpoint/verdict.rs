@@ -1,0 +1,97 @@
+use std::time::Duration;
+
+use super::{Check, Checks, Finding, Usage};
+
+/// The answer for a whole request. There are three, so that unchecked text never passes for clean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    Block,
+    Undecided,
+}
+
+/// A check that the policy asks for and that did not finish.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unchecked {
+    pub check: Check,
+    /// The cause, and what to do about it.
+    pub reason: String,
+    pub blocks: Vec<usize>,
+    /// Set when the cause is a busy quota.
+    pub retry_after: Option<Duration>,
+}
+
+impl Unchecked {
+    pub fn new(check: Check, reason: impl Into<String>, blocks: impl IntoIterator<Item = usize>) -> Self {
+        Self { check, reason: reason.into(), blocks: blocks.into_iter().collect(), retry_after: None }
+    }
+}
+
+/// A file that holds no text to check.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+/// What was found, what was and was not checked, and what it cost.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+    /// Findings that a marker or an exception lifted.
+    pub waived: Vec<Finding>,
+    /// The checks that the policy asked for on some block.
+    pub asked: Checks,
+    pub unchecked: Vec<Unchecked>,
+    pub skipped: Vec<Skipped>,
+    pub usage: Usage,
+}
+
+impl Verdict {
+    pub fn decision(&self) -> Decision {
+        if self.findings.iter().any(Finding::blocks) {
+            Decision::Block
+        } else if self.unchecked.is_empty() {
+            Decision::Allow
+        } else {
+            Decision::Undecided
+        }
+    }
+
+    /// The checks that finished everywhere.
+    pub fn checked(&self) -> Checks {
+        self.asked - self.unchecked.iter().map(|gap| gap.check).collect()
+    }
+
+    /// Records a gap, once for each cause.
+    pub fn leave_unchecked(&mut self, gap: Unchecked) {
+        match self.unchecked.iter_mut().find(|known| known.check == gap.check && known.reason == gap.reason) {
+            Some(known) => {
+                let last = known.blocks.last().copied();
+                known.blocks.extend(gap.blocks.into_iter().filter(|&block| Some(block) != last));
+                known.retry_after = known.retry_after.max(gap.retry_after);
+            }
+            None => self.unchecked.push(gap),
+        }
+    }
+
+    /// Adds the verdict on another request, whose blocks are renumbered by `index`.
+    pub fn absorb(&mut self, other: Self, index: impl Fn(usize) -> usize) {
+        let renumber = |finding: Finding| Finding { block: index(finding.block), ..finding };
+        self.findings.extend(other.findings.into_iter().map(renumber));
+        self.waived.extend(other.waived.into_iter().map(renumber));
+        for gap in other.unchecked {
+            self.leave_unchecked(Unchecked { blocks: gap.blocks.into_iter().map(&index).collect(), ..gap });
+        }
+        self.asked |= other.asked;
+        self.skipped.extend(other.skipped);
+        self.usage += other.usage;
+    }
+
+    /// Puts the findings in reading order.
+    pub fn sort(&mut self) {
+        for findings in [&mut self.findings, &mut self.waived] {
+            findings.sort_by_key(|finding| (finding.block, finding.span.start_byte));
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A TOML file that can say on which line a key stands, so that every fault is reported the same way.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fmt, fs};
+
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+use toml::de::{DeTable, DeValue};
+
+use crate::text;
+
+/// A fault in a file that users write. It names the place and the key, and never repeats a value.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct ConfigError {
+    place: String,
+    message: String,
+}
+
+impl ConfigError {
+    pub fn new(place: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Self { place: place.to_string(), message: message.to_string() }
+    }
+}
+
+/// A parsed TOML file, with any overrides laid over it.
+#[derive(Default)]
+pub struct Document {
+    name: String,
+    text: String,
+    table: toml::Table,
+    /// The variable that set each overridden key.
+    overrides: BTreeMap<String, String>,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let bytes = fs::read(path).map_err(|error| ConfigError::new(path.display(), error))?;
+        Self::parse(path.display().to_string(), text::decode(&bytes).into_owned())
+    }
+
+    pub fn parse(name: String, text: String) -> Result<Self, ConfigError> {
+        let mut document = Self { name, text, ..Self::default() };
+        document.table = document.text.parse().map_err(|error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = &document.text[text::line_around(&document.text, offset, 200)];
+            let key = line.split_once('=').map(|(key, _)| format!("`{}`: ", text::printable(key.trim())));
+            ConfigError::new(document.place_at(offset), key.unwrap_or_default() + error.message())
+        })?;
+        Ok(document)
+    }
+
+    pub fn table(&self) -> &toml::Table {
+        &self.table
+    }
+
+    pub fn table_mut(&mut self) -> &mut toml::Table {
+        &mut self.table
+    }
+
+    /// Sets a key on behalf of an environment variable.
+    pub fn set(&mut self, key: &[String], value: toml::Value, variable: &str) {
+        let Some((last, parents)) = key.split_last() else { return };
+        let mut table = &mut self.table;
+        for parent in parents {
+            // A parent that is no table is reported when the document is read.
+            let toml::Value::Table(inner) = table.entry(parent).or_insert(toml::Table::new().into()) else { return };
+            table = inner;
+        }
+        table.insert(last.clone(), value);
+        self.overrides.insert(key.join("."), variable.to_owned());
+    }
+
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        serde_path_to_error::deserialize(self.table.clone()).map_err(|error| {
+            let segments = error.path().iter().map(|segment| match segment {
+                Segment::Seq { index } => index.to_string(),
+                other => other.to_string(),
+            });
+            self.fault(&segments.collect::<Vec<_>>().join("."), text::without_value(error.inner().message()))
+        })
+    }
+
+    /// For a file that turnstop itself writes. It comes before any other fault, since a later format may have other keys.
+    pub fn require_version(&self, known: u32) -> Result<(), ConfigError> {
+        let is_known = self.table.get("version").and_then(toml::Value::as_integer) == Some(known.into());
+        is_known.then_some(()).ok_or_else(|| {
+            self.fault("version", format_args!("expected {known}; a newer turnstop may have written this file"))
+        })
+    }
+
+    /// A fault at a dotted key, in which a number stands for an item of an array.
+    pub fn fault(&self, key: &str, message: impl fmt::Display) -> ConfigError {
+        let inside = format!("{key}.");
+        let variable = self.overrides.iter().find(|(set, _)| *set == key || set.starts_with(&inside));
+        let place = match (self.overrides.get(key), self.offset_of(key), variable) {
+            (Some(variable), ..) | (None, None, Some((_, variable))) => variable.clone(),
+            (None, Some(offset), _) => self.place_at(offset),
+            (None, None, None) => self.name.clone(),
+        };
+        let rule = self.id_around(key).map(|id| format!("rule {id}, ")).unwrap_or_default();
+        ConfigError::new(place, text::printable(&format!("{rule}`{key}`: {message}")))
+    }
+
+    /// The id of the array item that a key lies in. People know a rule by that, and not by its index.
+    fn id_around(&self, key: &str) -> Option<&str> {
+        let mut segments = key.split('.');
+        self.table.get(segments.next()?)?.get(segments.next()?.parse::<usize>().ok()?)?.get("id")?.as_str()
+    }
+
+    /// Where the key stands, or else the nearest table around it.
+    fn offset_of(&self, key: &str) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let (mut value, mut offset) = (&root, None);
+        for segment in key.split('.') {
+            let inner = match value {
+                DeValue::Table(table) => table.get(segment),
+                DeValue::Array(items) => segment.parse().ok().and_then(|index: usize| items.get(index)),
+                _ => None,
+            };
+            let Some(inner) = inner else { break };
+            (value, offset) = (inner.get_ref(), Some(inner.span().start));
+        }
+        offset
+    }
+
+    fn place_at(&self, offset: usize) -> String {
+        format!("{}:{}", self.name, text::Positions::new(&self.text).span(offset..offset).start_line)
+    }
+}

@@ -1,0 +1,44 @@
+//! Every key has a variable: `[budget] burst` is `TURNSTOP_BUDGET_BURST`.
+
+use serde::de::DeserializeOwned;
+
+use super::Document;
+use crate::checkpoint::GuardrailPolicy;
+
+/// Other `TURNSTOP_` variables are left alone: Kubernetes sets some for a service of that name.
+const SECTIONS: [&str; 10] =
+    ["server", "client", "limits", "bedrock", "guardrails", "budget", "batch", "cache", "policy", "rules"];
+
+/// Lays variables over a document that will be read as a `T`.
+pub fn overlay<T: DeserializeOwned>(document: &mut Document, variables: impl Iterator<Item = (String, String)>) {
+    // CI systems turn a secret that is not set into an empty variable.
+    for (name, raw) in variables.filter(|(_, raw)| !raw.is_empty()) {
+        if let Some(key) = key_of(&name) {
+            document.set(&key, typed::<T>(&key, raw), &name);
+        }
+    }
+}
+
+fn key_of(variable: &str) -> Option<Vec<String>> {
+    let name = variable.strip_prefix("TURNSTOP_")?.to_lowercase();
+    if name == "routes" || name == "exceptions" {
+        return Some(vec![name]);
+    }
+    let (section, rest) = name.split_once('_').filter(|(section, _)| SECTIONS.contains(section))?;
+    let nested = match section {
+        "guardrails" => rest.rsplit_once('_'),
+        "budget" => rest.split_once('_').filter(|(first, _)| GuardrailPolicy::ALL.iter().any(|p| p.name() == *first)),
+        _ => None,
+    };
+    let key = nested.map_or(vec![section, rest], |(table, key)| vec![section, table, key]);
+    Some(key.into_iter().map(str::to_owned).collect())
+}
+
+/// A variable is text, and `1` may be a number or a version. It is taken as a string wherever the key takes one.
+fn typed<T: DeserializeOwned>(key: &[String], raw: String) -> toml::Value {
+    let mut alone = Document::default();
+    alone.set(key, raw.clone().into(), "");
+    let refused = serde_path_to_error::deserialize::<_, T>(alone.table().clone())
+        .is_err_and(|error| error.path().iter().count() == key.len());
+    raw.parse().ok().filter(|_| refused).unwrap_or(toml::Value::String(raw))
+}

@@ -1,0 +1,73 @@
+//! Plain text handling that several layers need.
+
+mod position;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use position::Positions;
+
+/// Decodes a file as it was saved: a byte order mark picks the encoding, and invalid bytes are replaced.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Decodes a file unless it is binary, which, as for git, means a NUL near its start.
+pub fn decode_unless_binary(bytes: &[u8]) -> Option<String> {
+    let head = decode(&bytes[..bytes.len().min(BINARY_PROBE)]);
+    (!head.contains('\0')).then(|| decode(bytes).into_owned())
+}
+
+/// The bytes that tell a binary file from text.
+pub const BINARY_PROBE: usize = 8000;
+
+/// The line around `at`, without its line end. It reaches `reach` bytes each way at most, so a huge line costs no more.
+pub fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
+    let (from, to) = (text.floor_char_boundary(at.saturating_sub(reach)), text.ceil_char_boundary(at + reach));
+    let bytes = text.as_bytes();
+    let start = memchr::memrchr(b'\n', &bytes[from..at]).map_or(from, |newline| from + newline + 1);
+    let end = memchr::memchr2(b'\n', b'\r', &bytes[at..to]).map_or(to, |newline| at + newline);
+    start..end
+}
+
+/// Escapes what a terminal would obey or what would reorder the text, so that users' text stays text.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\t' => shown.push(' '),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// A serde error without the offending value, which may be a secret in the wrong field.
+pub fn without_value(message: &str) -> &str {
+    let quotes_value =
+        ["invalid type", "invalid value", "unknown variant"].iter().any(|kind| message.starts_with(kind));
+    match message.rfind(", expected") {
+        Some(comma) if quotes_value => &message[comma + 2..],
+        _ => message,
+    }
+}
+
+/// A count with its noun, such as "1 file" or "3 files".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Sorts ranges and joins those that touch.
+pub fn merge_ranges(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}
