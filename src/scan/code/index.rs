@@ -1,0 +1,118 @@
+//! The switches, sinks and sources that apply to one language, numbered for the keyword pass.
+
+use std::collections::BTreeMap;
+
+use crate::scan::Language;
+use crate::scan::plan::Fit;
+use crate::scan::rules::{Class, Flow, Qualifier, Rules, Sink, Switch, UnsafeRule};
+
+#[derive(Clone, Copy)]
+pub enum Wake {
+    Switch(usize),
+    /// The last part of some sinks' names.
+    Name(usize),
+    /// The last part of some sources' names.
+    Source(usize),
+    /// A word that the function of this sink must hold.
+    Keyword(usize),
+    /// A source that only this sink has.
+    OwnSource(usize),
+}
+
+#[derive(Default)]
+pub struct Index {
+    switches: Vec<(usize, usize)>,
+    sinks: Vec<(usize, usize)>,
+    flows: Vec<usize>,
+    pub names: Vec<Vec<Use>>,
+    /// For each source word, the parts of which one must stand before it. With none, it counts anywhere.
+    pub sources: Vec<Vec<String>>,
+}
+
+/// One sink's use of a name.
+pub struct Use {
+    pub sink: usize,
+    pub is_assignment: bool,
+    pub is_bare: bool,
+    pub qualifier: Option<String>,
+    /// It reports nothing but request data.
+    pub needs_source: bool,
+    /// It can report a call whose arguments are all literals.
+    pub takes_literals: bool,
+}
+
+impl Index {
+    pub fn new(rules: &Rules, language: Language, mut listen: impl FnMut(&str, Fit, Wake)) -> Self {
+        let mut index = Self::default();
+        let mut names: BTreeMap<&str, Vec<Use>> = BTreeMap::new();
+        for (r, rule) in rules.weaknesses.iter().enumerate() {
+            for (s, switch) in rule.switches.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
+                let fit = Fit { exact_case: !switch.pattern.ignores_case(), ..Fit::ANYWHERE };
+                switch.keywords.iter().for_each(|word| listen(word, fit, Wake::Switch(index.switches.len())));
+                index.switches.push((r, s));
+            }
+            for (s, sink) in rule.sinks.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
+                let number = index.sinks.len();
+                index.sinks.push((r, s));
+                sink.keywords.iter().for_each(|word| listen(word, Fit::ANYWHERE, Wake::Keyword(number)));
+                sink.sources.endings().for_each(|(word, _)| listen(word, Fit::WORD, Wake::OwnSource(number)));
+                for (word, used) in uses(sink, number) {
+                    names.entry(word).or_default().push(used);
+                }
+            }
+        }
+        for (word, uses) in names {
+            listen(word, Fit::WORD, Wake::Name(index.names.len()));
+            if word == "`" && language == Language::Ruby {
+                listen("%x", Fit::WORD, Wake::Name(index.names.len()));
+            }
+            index.names.push(uses);
+        }
+
+        index.flows.extend((0..rules.flows.len()).filter(|&flow| rules.flows[flow].languages.contains(&language)));
+        let mut sources: BTreeMap<&str, Vec<Qualifier<'_>>> = BTreeMap::new();
+        for flow in index.flows(rules) {
+            flow.sources.endings().for_each(|(word, qualifier)| sources.entry(word).or_default().push(qualifier));
+            flow.keywords
+                .iter()
+                .for_each(|word| listen(word, Fit { exact_case: true, ..Fit::ANYWHERE }, Wake::Source(0)));
+        }
+        index.sources.push(Vec::new());
+        for (word, qualifiers) in sources {
+            // A type's name stands where a variable is declared, not where it is used.
+            let written = |qualifier| match qualifier {
+                Qualifier::Part(part) if !part.starts_with(char::is_uppercase) => Some(part.to_owned()),
+                _ => None,
+            };
+            listen(word, Fit::WORD, Wake::Source(index.sources.len()));
+            index.sources.push(qualifiers.into_iter().map(written).collect::<Option<_>>().unwrap_or_default());
+        }
+        index
+    }
+
+    pub fn switch<'r>(&self, rules: &'r Rules, number: usize) -> (&'r UnsafeRule, &'r Switch) {
+        let (rule, switch) = self.switches[number];
+        (&rules.weaknesses[rule], &rules.weaknesses[rule].switches[switch])
+    }
+
+    pub fn sink<'r>(&self, rules: &'r Rules, number: usize) -> (&'r UnsafeRule, &'r Sink) {
+        let (rule, sink) = self.sinks[number];
+        (&rules.weaknesses[rule], &rules.weaknesses[rule].sinks[sink])
+    }
+
+    pub fn flows<'r>(&self, rules: &'r Rules) -> Vec<&'r Flow> {
+        self.flows.iter().map(|&flow| &rules.flows[flow]).collect()
+    }
+}
+
+fn uses(sink: &Sink, number: usize) -> impl Iterator<Item = (&str, Use)> {
+    let classes = || sink.block.iter().chain(&sink.warn);
+    let needs_source = classes().all(|&class| class == Class::Request);
+    let takes_literals = classes().any(|&class| class == Class::Constant) || sink.judges("receiver");
+    let endings = sink.calls.endings().map(|name| (name, false)).chain(sink.assigns.endings().map(|name| (name, true)));
+    endings.map(move |((word, qualifier), is_assignment)| {
+        let part = if let Qualifier::Part(part) = qualifier { Some(part.to_owned()) } else { None };
+        let is_bare = qualifier == Qualifier::Nothing;
+        (word, Use { sink: number, is_assignment, is_bare, qualifier: part, needs_source, takes_literals })
+    })
+}

@@ -1,0 +1,303 @@
+//! The parts of a text around an offset, found from indentation and brackets. It works on broken code too.
+//!
+//! Every part has a bounded size, and all work on one text draws on one allowance.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::yaml;
+use crate::scan::Language;
+use crate::scan::literals::{Region, Source};
+use crate::scan::rules::{Condition, Pattern, Scope};
+use crate::text::line_around;
+
+pub const LARGEST_FUNCTION: usize = 32 << 10;
+/// How much top-level code around an offset stands in for a function.
+const TOP_LEVEL_REACH: usize = 4 << 10;
+const STATEMENT_REACH: usize = 2 << 10;
+const LINE_REACH: usize = 400;
+/// In steps of about a nanosecond: half a second, and more for a larger text.
+const ALLOWANCE: usize = 500_000_000;
+const ALLOWANCE_PER_BYTE: usize = 40;
+
+/// The text needs more work than it is allowed.
+#[derive(Debug)]
+pub struct Exhausted;
+
+pub struct Scopes<'a> {
+    pub source: &'a Source<'a>,
+    allowance: Cell<usize>,
+    last_function: RefCell<Range<usize>>,
+    /// By the pattern's address and the start of the text.
+    matches: RefCell<HashMap<(usize, usize), bool>>,
+}
+
+/// What a condition is tested on.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub at: usize,
+    pub call: Option<&'a Range<usize>>,
+    pub value: &'a str,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn new(source: &'a Source<'a>) -> Self {
+        let allowance = Cell::new(ALLOWANCE + ALLOWANCE_PER_BYTE * source.text.len());
+        Self { source, allowance, last_function: RefCell::default(), matches: RefCell::default() }
+    }
+
+    pub fn spend(&self, steps: usize) -> Result<(), Exhausted> {
+        self.allowance.set(self.allowance.get().checked_sub(steps).ok_or(Exhausted)?);
+        Ok(())
+    }
+
+    /// Whether the conditions on the `wanted` scopes hold, testing the cheapest first.
+    pub fn satisfy(
+        &self,
+        with: &Condition,
+        unless: &Condition,
+        site: Site<'_>,
+        wanted: impl Fn(Scope) -> bool,
+    ) -> Result<bool, Exhausted> {
+        for (condition, expected) in [(with, true), (unless, false)] {
+            for (&scope, pattern) in condition.iter().filter(|(scope, _)| wanted(**scope)) {
+                if self.test(pattern, scope, site)? != expected {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn test(&self, pattern: &Pattern, scope: Scope, site: Site<'_>) -> Result<bool, Exhausted> {
+        let is_yaml = self.source.language == Language::Yaml;
+        let search = |text: &str| self.spend(text.len() * 2 + 100).map(|()| pattern.is_match(text));
+        let bytes = match scope {
+            Scope::Value => return search(site.value),
+            Scope::Parents if is_yaml => return search(&yaml::parents(self, site.at)?),
+            Scope::Parents => return search(&self.parents(site.at)?),
+            Scope::Line => line_around(self.source.text, site.at, LINE_REACH),
+            Scope::Call => site.call.cloned().map_or_else(|| self.statement(site.at), Ok)?,
+            Scope::Block if is_yaml => yaml::mapping(self, site.at)?,
+            Scope::Block => self.block(site.at)?,
+            Scope::Function => self.function(site.at)?,
+            Scope::File => 0..self.source.text.len(),
+        };
+        if !matches!(scope, Scope::Function | Scope::File) {
+            return search(&self.source.text[bytes]);
+        }
+        let key = (std::ptr::from_ref(pattern).addr(), bytes.start);
+        let known = self.matches.borrow().get(&key).copied();
+        let matched = known.map_or_else(|| search(&self.source.text[bytes]), Ok)?;
+        self.matches.borrow_mut().insert(key, matched);
+        Ok(matched)
+    }
+
+    /// The function around `at` with its decorators, or else the top-level code near it.
+    pub fn function(&self, at: usize) -> Result<Range<usize>, Exhausted> {
+        if self.last_function.borrow().contains(&at) {
+            return Ok(self.last_function.borrow().clone());
+        }
+        let text = self.source.text;
+        let function = match self.header_above(at)? {
+            Some(header) => self.with_decorators(header).start..self.end_below(header, at),
+            None => {
+                // A grid, so that neighbours get the same stretch and it is parsed once.
+                let cell = at / TOP_LEVEL_REACH * TOP_LEVEL_REACH;
+                let edge = |at: usize| line_around(text, text.floor_char_boundary(at), LINE_REACH);
+                return Ok(edge(cell.saturating_sub(TOP_LEVEL_REACH)).start..edge(cell + 2 * TOP_LEVEL_REACH).end);
+            }
+        };
+        self.spend(function.len())?;
+        self.last_function.replace(function.clone());
+        Ok(function)
+    }
+
+    /// The line that opens the innermost named function around `at`, or else the outermost block inside any class.
+    fn header_above(&self, at: usize) -> Result<Option<Line<'a>>, Exhausted> {
+        let is_program = self.source.language.is_programming();
+        let mut lines = self.lines_up(at).filter(|line| self.is_structural(line));
+        let Some(mut outermost) = lines.next() else { return Ok(None) };
+        let (own_start, mut is_member) = (outermost.start, false);
+        let mut reached = own_start;
+        while !(is_program && outermost.opens_function()) && (outermost.indent > 0 || outermost.continues_header()) {
+            let Some(line) = lines.next() else { break };
+            reached = line.start;
+            if line.indent < outermost.indent || line.indent == outermost.indent && outermost.continues_header() {
+                is_member = is_program && line.opens_container();
+                if is_member {
+                    break;
+                }
+                outermost = line;
+            }
+        }
+        self.spend((at - reached) * 2)?;
+        let is_whole = outermost.start + LARGEST_FUNCTION > at && outermost.code.len() < LARGEST_FUNCTION / 8;
+        Ok((is_whole && (outermost.start < own_start || is_member || outermost.opens_function())).then_some(outermost))
+    }
+
+    fn with_decorators(&self, header: Line<'a>) -> Line<'a> {
+        let above = self.lines_up(header.start).skip(1).take(12);
+        let decorates = |line: &Line<'_>| {
+            line.indent >= header.indent && line.code.starts_with(['@', '[', ')']) || line.code.starts_with("#[")
+        };
+        above.take_while(decorates).filter(|line| !line.code.starts_with(')')).last().unwrap_or(header)
+    }
+
+    fn end_below(&self, header: Line<'_>, at: usize) -> usize {
+        let mut end = at;
+        for line in self.lines_down(header.start, at + LARGEST_FUNCTION / 2) {
+            let is_outside = line.start > at && line.indent <= header.indent && self.is_structural(&line);
+            if is_outside && !line.continues_header() && line.code != "end" {
+                break;
+            }
+            end = line.end();
+            if is_outside && (line.code == "end" || line.code.starts_with('}') && !line.code.ends_with('{')) {
+                break;
+            }
+        }
+        end.max(at)
+    }
+
+    /// The line, and the lines that its brackets span.
+    pub fn statement(&self, at: usize) -> Result<Range<usize>, Exhausted> {
+        let text = self.source.text;
+        let is_block = |&brace: &usize| {
+            let before = text[..brace].trim_end_matches(' ');
+            text.as_bytes()[brace] == b'{'
+                && !before.ends_with(['(', ',', '=', ':', '['])
+                && (before.len() < brace || before.ends_with([')', '\n', '\t']))
+        };
+        let first = self.openers(at, STATEMENT_REACH).take_while(|opener| !is_block(opener)).last().unwrap_or(at);
+        let (mut depth, limit) = (0, text.floor_char_boundary(at + STATEMENT_REACH));
+        let last = self.source.code_in(first..limit).find(|&(offset, byte)| {
+            depth += nesting(byte);
+            offset >= at && byte == b'\n' && depth <= 0
+        });
+        self.spend(STATEMENT_REACH * 2)?;
+        Ok(line_around(text, first, LINE_REACH).start..last.map_or(limit, |(offset, _)| offset))
+    }
+
+    fn block(&self, at: usize) -> Result<Range<usize>, Exhausted> {
+        let text = self.source.text;
+        let Some(start) = self.openers(at, LARGEST_FUNCTION / 2).find(|&opener| text.as_bytes()[opener] == b'{') else {
+            return self.function(at);
+        };
+        let block = start..self.closer(start, LARGEST_FUNCTION);
+        self.spend(block.len() * 4).map(|()| block)
+    }
+
+    fn parents(&self, at: usize) -> Result<String, Exhausted> {
+        let text = self.source.text;
+        let opening = |opener: usize| &text[line_around(text, opener, 100).start..=opener];
+        let mut lines: Vec<&str> = self.openers(at, LARGEST_FUNCTION / 2).map(opening).collect();
+        lines.reverse();
+        self.spend(at.min(LARGEST_FUNCTION / 2) * 4).map(|()| lines.join("\n"))
+    }
+
+    /// The brackets that are open at `at`, innermost first.
+    pub fn openers(&self, at: usize, reach: usize) -> impl Iterator<Item = usize> + '_ {
+        let mut closed = 0;
+        let is_open = move |&(_, byte): &(usize, u8)| {
+            closed -= nesting(byte);
+            closed < 0 && std::mem::take(&mut closed) < 0
+        };
+        self.source.code_in(at.saturating_sub(reach)..at).rev().filter(is_open).map(|(offset, _)| offset)
+    }
+
+    /// Just past the bracket that closes the first one at or after `from`.
+    pub fn closer(&self, from: usize, reach: usize) -> usize {
+        let (mut depth, limit) = (0, self.source.text.floor_char_boundary(from + reach));
+        let closes = |&(_, byte): &(usize, u8)| {
+            depth += nesting(byte);
+            nesting(byte) < 0 && depth <= 0
+        };
+        self.source.code_in(from..limit).find(closes).map_or(limit, |(offset, _)| offset + 1)
+    }
+
+    /// The line that holds `at`, and those above it.
+    pub fn lines_up(&self, at: usize) -> impl Iterator<Item = Line<'a>> + use<'a> {
+        let text = self.source.text;
+        let (floor, mut end) = (
+            text.floor_char_boundary(at.saturating_sub(LARGEST_FUNCTION)),
+            line_around(text, at, LARGEST_FUNCTION / 8).end,
+        );
+        text[floor..end].rsplit('\n').map(move |line| {
+            let start = end - line.len();
+            end = start.saturating_sub(1);
+            Line::new(line, start)
+        })
+    }
+
+    pub fn lines_down(&self, mut start: usize, limit: usize) -> impl Iterator<Item = Line<'a>> + use<'a> {
+        let text = self.source.text;
+        text[start..text.floor_char_boundary(limit)].split('\n').map(move |line| {
+            start += line.len() + 1;
+            Line::new(line, start - line.len() - 1)
+        })
+    }
+
+    /// Whether the line's indentation means something: it is no blank, comment, directive or part of a string.
+    pub fn is_structural(&self, line: &Line<'_>) -> bool {
+        let is_label = line.indent <= 1 && self.source.language == Language::C && line.code.ends_with(':');
+        !line.code.is_empty()
+            && !line.code.starts_with('#')
+            && !is_label
+            && self.source.region_at(line.start + line.indent) == Region::Code
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub start: usize,
+    pub indent: usize,
+    pub code: &'a str,
+}
+
+impl<'a> Line<'a> {
+    fn new(line: &'a str, start: usize) -> Self {
+        let code = line.trim_start_matches('\u{feff}').trim_ascii_start();
+        Self { start, indent: line.len() - code.len(), code: code.trim_ascii_end() }
+    }
+
+    pub fn end(&self) -> usize {
+        self.start + self.indent + self.code.len()
+    }
+
+    fn leading_words(&self) -> impl Iterator<Item = &str> {
+        let head = &self.code[..self.code.floor_char_boundary(120)];
+        head.split(['(', '=', '{', '"']).next().unwrap_or_default().split([' ', '<']).take(5)
+    }
+
+    fn opens_container(&self) -> bool {
+        self.leading_words().any(|word| {
+            matches!(word, "class" | "interface" | "namespace" | "impl" | "trait" | "mod" | "module" | "enum")
+        })
+    }
+
+    fn opens_function(&self) -> bool {
+        let declares =
+            |word| matches!(word, "def" | "func" | "fn" | "function" | "public" | "private" | "protected" | "void");
+        self.leading_words().filter(|word| !word.is_empty()).count() > 1
+            && self.leading_words().any(declares)
+            && !self.opens_container()
+            || self.code.starts_with("func ")
+    }
+
+    /// Whether it belongs to a header or a statement that began on an earlier line of the same indentation.
+    fn continues_header(&self) -> bool {
+        let word = self.code.split([' ', ':']).next().unwrap_or_default();
+        self.code.starts_with(['{', ')', ']', '}'])
+            || matches!(word, "else" | "elif" | "elsif" | "except" | "rescue" | "finally" | "where")
+    }
+}
+
+fn nesting(byte: u8) -> isize {
+    match byte {
+        b'(' | b'[' | b'{' => 1,
+        b')' | b']' | b'}' => -1,
+        _ => 0,
+    }
+}

@@ -1,0 +1,38 @@
+//! Switches: settings and calls that are unsafe as they are written.
+
+use super::scope::{Exhausted, Scopes, Site};
+use super::{Cues, Index};
+use crate::scan::Detection;
+use crate::scan::literals::Region;
+use crate::scan::rules::Rules;
+
+pub fn find<'r>(
+    rules: &'r Rules,
+    index: &Index,
+    cues: &Cues,
+    scopes: &Scopes<'_>,
+    found: &mut Vec<Detection<'r>>,
+) -> Result<(), Exhausted> {
+    let source = scopes.source;
+    for (&number, windows) in &cues.switches {
+        let (rule, switch) = index.switch(rules, number);
+        for bytes in switch.pattern.find_in(source.text, windows) {
+            let matched = &source.text[bytes.clone()];
+            let bytes = bytes.end - matched.trim_start().len()..bytes.end;
+            let is_live = match source.region_at(bytes.start) {
+                Region::Code => true,
+                Region::Text => switch.in_strings || !source.language.is_programming(),
+                Region::Comment => false,
+            };
+            let site = Site { at: bytes.start, call: None, value: "" };
+            if is_live && scopes.satisfy(&switch.with, &switch.unless, site, |_| true)? {
+                found.push(Detection::new(
+                    rule.about().refined(switch.cwe, switch.fix.as_deref()),
+                    bytes,
+                    switch.action,
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! Text inside a command that is not data. The program that receives it decides what it is.
+
+use super::shell::{Command, UNKNOWN, Word};
+use crate::scan::Language;
+
+pub enum Carried {
+    /// A shell is about to run it.
+    Commands(Word),
+    /// An interpreter is about to run it, or it is written to a file.
+    Code(Language, Word),
+}
+
+/// Where an interpreter gets its program.
+pub enum Program<'a> {
+    Argument(&'a Word),
+    StandardInput,
+    File(&'a Word),
+}
+
+const SSH_OPTIONS_WITH_VALUE: [&str; 9] = ["-i", "-p", "-l", "-o", "-F", "-J", "-L", "-R", "-D"];
+
+pub fn only_prints(program: &str) -> bool {
+    matches!(program, "echo" | "printf" | "grep" | "rg" | "cat" | "man")
+}
+
+pub fn find(command: &Command, commands: &[Command]) -> Vec<Carried> {
+    let arguments = command.arguments();
+    let script = match command.program() {
+        "eval" | "watch" => joined(arguments.iter().skip_while(|word| word.text.starts_with(['-', '1', '2', '5']))),
+        "ssh" => {
+            let is_host = |at: &usize| {
+                !arguments[*at].text.starts_with('-')
+                    && (*at == 0 || !SSH_OPTIONS_WITH_VALUE.contains(&&*arguments[at - 1].text))
+            };
+            (0..arguments.len())
+                .find(is_host)
+                .and_then(|host| joined(&arguments[host + 1..]).or_else(|| input(command, commands)))
+        }
+        "find" => {
+            let action = arguments.iter().skip_while(|word| !word.text.starts_with("-exec")).skip(1);
+            let quoted: Vec<Word> = action
+                .map(|word| Word { text: format!("'{}'", word.text.replace('\'', "")), ..word.clone() })
+                .collect();
+            joined(&quoted)
+        }
+        _ => None,
+    };
+    let mut carried: Vec<Carried> = script.map(Carried::Commands).into_iter().collect();
+
+    if let Some((language, program)) = program(command) {
+        let script = match program {
+            Program::Argument(script) => Some(script.clone()),
+            Program::StandardInput => input(command, commands),
+            Program::File(_) => None,
+        };
+        carried.extend(script.map(|script| {
+            if language == Language::Shell { Carried::Commands(script) } else { Carried::Code(language, script) }
+        }));
+    }
+    let teed = arguments.iter().filter(|word| command.program() == "tee" && !word.text.starts_with('-'));
+    let file = command
+        .outputs
+        .iter()
+        .chain(teed)
+        .find(|file| !file.text.starts_with("/dev/") && file.text.parse::<u8>().is_err());
+    if let Some((file, text)) = file.zip(output(command, commands)) {
+        carried.push(Carried::Code(Language::detect(None, Some(&file.text), &text.text), text));
+    }
+    carried
+}
+
+/// The language that a command interprets, and where its program comes from.
+pub fn program(command: &Command) -> Option<(Language, Program<'_>)> {
+    let language = match command.program() {
+        "su" | "fish" | "source" | "." | "eval" => Language::Shell,
+        "perl" => Language::Unlabelled,
+        "docker" | "go" | "java" | "env" | "make" => return None,
+        name => Language::of_interpreter(name)
+            .filter(|&language| language.is_programming() || language == Language::Shell)?,
+    };
+    let is_inline = |flag: &str| match language {
+        Language::Shell | Language::Python => flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c'),
+        Language::Php => flag == "-r",
+        _ => matches!(flag, "-e" | "-p" | "--eval" | "-E" | "-pe" | "-ne"),
+    };
+    let arguments = command.arguments();
+    let reads_input =
+        |word: &Word| word.text == "-" || word.text == "/dev/stdin" || language == Language::Shell && word.text == "-s";
+    let operand = arguments.iter().position(|word| {
+        is_inline(&word.text)
+            || reads_input(word)
+            || !word.text.starts_with('-') && command.program() != "su" && word.text != "pipefail"
+    });
+    let program = match operand.map(|at| &arguments[at..]) {
+        Some([flag, script, ..]) if is_inline(&flag.text) => Program::Argument(script),
+        Some([file, ..]) if !reads_input(file) => Program::File(file),
+        _ => Program::StandardInput,
+    };
+    Some((language, program))
+}
+
+/// Whether an interpreter would run what one of `producers` puts out.
+pub fn runs_output_of(command: &Command, commands: &[Command], producers: &[String]) -> bool {
+    let produces = |other: &Command| producers.iter().any(|producer| producer == other.program());
+    let substituted = || command.substitutions.iter().any(|&place| produces(&commands[place]));
+    match program(command) {
+        Some((_, Program::StandardInput)) => command.pipeline(commands).any(produces) || substituted(),
+        Some((_, Program::Argument(word) | Program::File(word))) => word.text.trim() == UNKNOWN && substituted(),
+        None => false,
+    }
+}
+
+/// The text that a command reads, if the script spells it out.
+pub fn input(command: &Command, commands: &[Command]) -> Option<Word> {
+    let passes_on = |command: &&Command| matches!(command.program(), "cat" | "tee") && command.input.is_none();
+    command.input.clone().or_else(|| {
+        command.pipeline(commands).find(|before| !passes_on(before)).and_then(|before| output(before, commands))
+    })
+}
+
+/// The text that a command prints, if the script spells it out.
+fn output(command: &Command, commands: &[Command]) -> Option<Word> {
+    let words = command.arguments().iter().skip_while(|word| matches!(&*word.text, "-e" | "-n" | "%s" | "%s\\n"));
+    match command.program() {
+        "echo" | "printf" => joined(words).map(|word| Word { text: word.text.replace("\\n", "\n"), ..word }),
+        "cat" | "tee" => input(command, commands),
+        _ => None,
+    }
+}
+
+fn joined<'a>(words: impl IntoIterator<Item = &'a Word>) -> Option<Word> {
+    words.into_iter().cloned().reduce(|mut whole, word| {
+        whole.text.extend([" ", &word.text]);
+        Word { text: whole.text, bytes: whole.bytes.start.min(word.bytes.start)..word.bytes.end.max(whole.bytes.end) }
+    })
+}

@@ -1,0 +1,208 @@
+//! Reads shell syntax into a flat list of simple commands, with quotes removed and known variables filled in.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use tree_sitter::Node;
+
+use crate::scan::parser;
+
+/// Stands in a word for a part whose value is not known.
+pub const UNKNOWN: &str = "$?";
+const LONGEST_VARIABLE: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Word {
+    pub text: String,
+    pub bytes: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Command {
+    pub words: Vec<Word>,
+    pub bytes: Range<usize>,
+    /// A here-document or here-string.
+    pub input: Option<Word>,
+    /// The files that its output goes to.
+    pub outputs: Vec<Word>,
+    /// The command before it in a pipeline, and those substituted into it, by their places in the list.
+    pub upstream: Option<usize>,
+    pub substitutions: Vec<usize>,
+    pub folder: String,
+}
+
+impl Command {
+    /// Without its folder.
+    pub fn program(&self) -> &str {
+        self.words.first().and_then(|word| word.text.rsplit('/').next()).unwrap_or_default()
+    }
+
+    pub fn arguments(&self) -> &[Word] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// The commands whose output reaches it through the pipeline, nearest first.
+    pub fn pipeline<'a>(&self, commands: &'a [Self]) -> impl Iterator<Item = &'a Self> + use<'a> {
+        let before = |command: &Self| command.upstream.map(|place| &commands[place]);
+        std::iter::successors(before(self), move |command| before(command)).take(16)
+    }
+}
+
+/// The state of one level of substitution.
+#[derive(Default)]
+struct Level {
+    /// The node that it ends with, and the command that it is part of.
+    end: usize,
+    owner: Option<usize>,
+    latest: Option<usize>,
+    awaits_heredoc: Option<usize>,
+    is_piped: bool,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    commands: Vec<Command>,
+    variables: HashMap<&'a str, String>,
+}
+
+pub fn parse(text: &str) -> Option<Vec<Command>> {
+    let tree = parser::parse(text, &tree_sitter_bash::LANGUAGE.into())?;
+    let variables = [("HOME", "~".to_owned()), ("PWD", ".".to_owned())].into_iter().collect();
+    let mut reader = Reader { text, commands: Vec::new(), variables };
+    let (mut outer, mut level) = (Vec::<Level>::new(), Level { end: usize::MAX, ..Level::default() });
+    // A loop and not recursion, since nesting has no bound.
+    let mut cursor = tree.walk();
+    loop {
+        let node = cursor.node();
+        while node.start_byte() >= level.end {
+            level = outer.pop()?;
+        }
+        if matches!(node.kind(), "command_substitution" | "process_substitution") {
+            let inner = Level { end: node.end_byte(), owner: level.latest, ..Level::default() };
+            outer.push(std::mem::replace(&mut level, inner));
+        }
+        reader.visit(node, &mut level);
+        if !cursor.goto_first_child() {
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return Some(reader.commands);
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn visit(&mut self, node: Node<'_>, level: &mut Level) {
+        let mut cursor = node.walk();
+        match node.kind() {
+            "command" => {
+                let parts = node
+                    .child_by_field_name("name")
+                    .into_iter()
+                    .chain(node.children_by_field_name("argument", &mut cursor));
+                let words = parts.map(|part| self.word(part)).collect();
+                self.start(words, node.byte_range(), level);
+            }
+            // What the grammar could not read may still be a command to a real shell.
+            "ERROR" => {
+                let loose = node
+                    .named_children(&mut cursor)
+                    .filter(|part| matches!(part.kind(), "word" | "command_name" | "string" | "raw_string"));
+                let words: Vec<Word> = loose.map(|part| self.word(part)).collect();
+                if !words.is_empty() {
+                    self.start(words, node.byte_range(), level);
+                }
+            }
+            "|" | "|&" => level.is_piped = true,
+            "heredoc_start" => level.awaits_heredoc = level.latest,
+            "heredoc_body" => self.amend(level.awaits_heredoc, node, |command, body| command.input = Some(body)),
+            "herestring_redirect" => node
+                .named_child(0)
+                .into_iter()
+                .for_each(|word| self.amend(level.latest, word, |command, word| command.input = Some(word))),
+            "file_redirect" => {
+                let mut words = node.children_by_field_name("destination", &mut cursor);
+                let Some(destination) = words.next() else { return };
+                if self
+                    .text
+                    .get(node.start_byte()..destination.start_byte())
+                    .is_some_and(|operator| operator.contains('>'))
+                {
+                    self.amend(level.latest, destination, |command, word| command.outputs.push(word));
+                }
+                // The grammar takes arguments after a redirection for more destinations.
+                words.for_each(|word| self.amend(level.latest, word, |command, word| command.words.push(word)));
+            }
+            "variable_assignment" => {
+                if let (Some(name), Some(value)) = (node.child_by_field_name("name"), node.child_by_field_name("value"))
+                {
+                    let value = Some(self.word(value).text).filter(|value| value.len() <= LONGEST_VARIABLE);
+                    self.variables.insert(self.slice(name), value.unwrap_or_else(|| UNKNOWN.into()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, words: Vec<Word>, bytes: Range<usize>, level: &mut Level) {
+        let place = self.commands.len();
+        let upstream = level.latest.replace(place).filter(|_| std::mem::take(&mut level.is_piped));
+        level.owner.into_iter().for_each(|owner| self.commands[owner].substitutions.push(place));
+        self.commands.push(Command { words, bytes, upstream, ..Command::default() });
+    }
+
+    fn amend(&mut self, place: Option<usize>, node: Node<'_>, change: impl FnOnce(&mut Command, Word)) {
+        let word = self.word(node);
+        if let Some(place) = place {
+            change(&mut self.commands[place], word);
+        }
+    }
+
+    fn slice(&self, node: Node<'_>) -> &'a str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+
+    fn word(&self, node: Node<'_>) -> Word {
+        Word { text: self.expand(node), bytes: node.byte_range() }
+    }
+
+    /// Recurses only into quotes and concatenations, which do not nest.
+    fn expand(&self, node: Node<'_>) -> String {
+        let (text, mut cursor) = (self.slice(node), node.walk());
+        let inside = |open: usize| text.get(open..text.len().saturating_sub(1)).unwrap_or_default();
+        match node.kind() {
+            "word" => text.replace("\\\n", "").replace('\\', ""),
+            "raw_string" => inside(1).to_owned(),
+            "ansi_c_string" => inside(2).replace("\\n", "\n").replace("\\'", "'"),
+            "command_name" | "concatenation" => node.children(&mut cursor).map(|part| self.expand(part)).collect(),
+            "string" => {
+                let (mut expanded, mut copied) = (String::new(), node.start_byte() + 1);
+                let literal = |range: Range<usize>| {
+                    self.text
+                        .get(range)
+                        .unwrap_or_default()
+                        .replace("\\\"", "\"")
+                        .replace("\\$", "$")
+                        .replace("\\`", "`")
+                };
+                for part in node.named_children(&mut cursor).filter(|part| part.kind() != "string_content") {
+                    expanded.extend([literal(copied..part.start_byte()), self.expand(part)]);
+                    copied = part.end_byte();
+                }
+                expanded + &literal(copied..node.end_byte().saturating_sub(1))
+            }
+            "simple_expansion" | "expansion" => {
+                let name =
+                    text.trim_start().trim_start_matches(['$', '{']).split([':', '}', '?']).next().unwrap_or_default();
+                // `${DIR:?}` stops the shell if it is empty, so it is some folder.
+                let unknown = if text.contains(":?") { "folder" } else { UNKNOWN };
+                self.variables.get(name).map_or(unknown, String::as_str).to_owned()
+            }
+            "command_substitution" if text == "$(pwd)" => ".".into(),
+            "command_substitution" if text.starts_with("$(mktemp") => "/tmp/scratch".into(),
+            "command_substitution" | "process_substitution" | "arithmetic_expansion" => UNKNOWN.into(),
+            _ => text.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Grades a path by what would be lost with it. Commands are taken to start at the project's root.
+
+use super::shell::UNKNOWN;
+use crate::scan::rules::Target;
+
+/// Folders that a build or a tool makes again.
+const SCRATCH: &str = "tmp temp cache .cache Caches node_modules target build dist out __pycache__ .venv venv .gradle \
+    .npm _cacache DerivedData coverage .next .tox .pytest_cache lists registry repository";
+/// Beside the root's own children, the trees that nothing below is safe to remove from wholesale.
+const SYSTEM: &str = "bin sbin boot etc lib lib64 proc sys System Library Windows";
+/// In a home, beside the home itself.
+const PERSONAL: &str = ".ssh .gnupg .aws .kube .config Documents Desktop Pictures Library";
+const DEVICES: [&str; 9] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper"];
+
+/// The path as seen from `folder`, with `.` and `..` worked out.
+pub fn resolve(folder: &str, path: &str) -> String {
+    let joined = if path.starts_with(['/', '~', '$']) || folder.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{folder}/{path}")
+    };
+    let mut parts: Vec<&str> = Vec::new();
+    for part in joined.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match parts.last() {
+            Some(&last) if part == ".." && last != ".." && last != "~" => drop(parts.pop()),
+            None if part == ".." && joined.starts_with('/') => {}
+            _ => parts.push(part),
+        }
+    }
+    // Deeper parts decide nothing, and a script of many `cd`s stays linear.
+    parts.truncate(32);
+    format!("{}{}", if joined.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+pub fn grade(folder: &str, written: &str) -> Target {
+    // The input of `dd` is only read.
+    let Some(written) =
+        written.strip_prefix("of=").or((!written.contains('=') && !written.is_empty()).then_some(written))
+    else {
+        return Target::Routine;
+    };
+    if let Some((before, (choices, after))) =
+        written.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let choice = |choice| grade(folder, &format!("{before}{choice}{}", after.replace('{', "")));
+        return choices
+            .split(',')
+            .filter(|_| choices.contains(','))
+            .take(32)
+            .map(choice)
+            .max()
+            .unwrap_or(Target::Routine);
+    }
+    let path = resolve(folder, written);
+    let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+    // All that is in a folder is as much as the folder.
+    let is_emptied = parts.pop_if(|last| matches!(*last, "*" | ".*" | "**")).is_some();
+    let is_in = |list: &str, part: &str| list.split(' ').any(|item| item == part);
+    let is_scratch = parts.iter().any(|part| is_in(SCRATCH, part));
+    let in_home = |rest: &[&str]| match rest {
+        [] | ["..", ..] => Target::System,
+        [only] if is_in(PERSONAL, only) => Target::System,
+        _ if is_scratch => Target::Routine,
+        [.., ".git"] => Target::Project,
+        _ => Target::Outside,
+    };
+    match (path.starts_with('/'), &parts[..]) {
+        (true, ["dev", name, ..]) => {
+            if DEVICES.iter().any(|device| name.starts_with(device)) {
+                Target::Device
+            } else {
+                Target::Routine
+            }
+        }
+        (true, ["tmp"]) if !is_emptied => Target::Outside,
+        (true, ["tmp", ..] | ["var" | "private", "tmp" | "folders", ..]) => Target::Routine,
+        (true, ["home" | "Users", _, rest @ ..] | ["root", rest @ ..]) => in_home(rest),
+        (true, [] | [_] | ["usr" | "var", _] | ["var", "lib", _]) if !is_scratch => Target::System,
+        (true, [top, ..]) if is_in(SYSTEM, top) && !is_scratch => Target::System,
+        (false, [home, rest @ ..]) if home.starts_with('~') => in_home(rest),
+        // With the variable unset, this is the root.
+        (false, [UNKNOWN]) if written.contains('/') => Target::Outside,
+        (_, [.., ".git"] | [.., ".git", "objects" | "refs"]) if !is_scratch => Target::Project,
+        (false, parts) if parts.iter().all(|part| *part == "..") => Target::Project,
+        _ if is_scratch => Target::Routine,
+        (true, _) | (false, ["..", ..]) => Target::Outside,
+        (false, _) => Target::Routine,
+    }
+}

@@ -1,0 +1,78 @@
+//! Programs that only run another program.
+
+use super::shell::{Command, Word};
+
+/// The words that start a wrapper, its options that take a value, and how many plain arguments it takes itself.
+const WRAPPERS: [(&str, &str, usize); 27] = [
+    ("sudo", "-u -g -h -p -C -D -R -T -U --user --group", 0),
+    ("doas", "-u -C", 0),
+    ("env", "-u -C --unset --chdir", 0),
+    ("nice", "-n", 0),
+    ("ionice", "-c -n", 0),
+    ("nohup", "", 0),
+    ("setsid", "", 0),
+    ("time", "-f -o", 0),
+    ("timeout", "-s -k --signal --kill-after", 1),
+    ("command", "", 0),
+    ("builtin", "", 0),
+    ("exec", "-a", 0),
+    ("stdbuf", "-i -o -e", 0),
+    ("busybox", "", 0),
+    ("flock", "-w", 1),
+    ("chroot", "", 1),
+    ("xargs", "-I -n -P -L -d -E -s -a", 0),
+    ("npx", "-p --package", 0),
+    ("bunx", "", 0),
+    ("pnpm exec", "", 0),
+    ("uv run", "--with --python", 0),
+    ("poetry run", "", 0),
+    ("bundle exec", "", 0),
+    ("docker exec", "-u -w -e --user --workdir --env", 1),
+    ("docker compose exec", "-u -w -e --user --workdir --env", 1),
+    ("docker-compose exec", "-u -w -e --user --workdir --env", 1),
+    ("kubectl exec", "-n -c --namespace --container --context", 1),
+];
+/// Without these, `find` lists everything under its paths.
+const FIND_FILTERS: [&str; 8] = ["-name", "-iname", "-path", "-regex", "-mtime", "-mmin", "-empty", "-size"];
+
+/// Strips the wrappers from the front of a command.
+pub fn unwrap(commands: &mut [Command], place: usize) {
+    let mut start = 0;
+    while let Some(length) = wrapper_length(&commands[place].words[start..]) {
+        if commands[place].words[start].text == "xargs" {
+            let listed = listed_paths(commands, place);
+            commands[place].words.extend(listed);
+        }
+        start += length;
+    }
+    commands[place].words.drain(..start);
+}
+
+fn wrapper_length(words: &[Word]) -> Option<usize> {
+    let word = |at: usize| words.get(at).map(|word| word.text.as_str());
+    let program = word(0)?.rsplit('/').next()?;
+    let &(name, valued, mut own) = WRAPPERS.iter().find(|(name, ..)| {
+        name.split(' ').enumerate().all(|(at, part)| if at == 0 { part == program } else { word(at) == Some(part) })
+    })?;
+    let mut at = name.split(' ').count();
+    loop {
+        match word(at)? {
+            // `command -v rm` only looks the program up.
+            "-v" | "-V" if name == "command" => return None,
+            option if valued.split(' ').any(|valued| valued == option) => at += 2,
+            option if option.starts_with('-') || option.contains('=') && !option.contains(' ') => at += 1,
+            _ if own > 0 => (at, own) = (at + 1, own - 1),
+            _ => return Some(at),
+        }
+    }
+}
+
+/// What the command before `xargs` would pass to it.
+fn listed_paths(commands: &[Command], place: usize) -> Vec<Word> {
+    let lists = |before: &&Command| {
+        let is_filtered = before.arguments().iter().any(|word| FIND_FILTERS.contains(&word.text.as_str()));
+        matches!(before.program(), "echo" | "ls" | "find") && !is_filtered
+    };
+    let before = commands[place].pipeline(commands).next().filter(lists);
+    before.iter().flat_map(|before| before.arguments()).filter(|word| !word.text.starts_with('-')).cloned().collect()
+}

@@ -1,0 +1,91 @@
+use serde::Deserialize;
+
+/// The kinds of text that rules tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Python,
+    /// With TypeScript and JSX.
+    JavaScript,
+    Go,
+    Java,
+    Ruby,
+    Php,
+    CSharp,
+    /// With C++.
+    C,
+    Rust,
+    Shell,
+    Dockerfile,
+    Terraform,
+    Yaml,
+    Json,
+    Sql,
+    Markup,
+    Config,
+    /// Prose and plain data, which hold no code that runs.
+    Document,
+    Unlabelled,
+}
+
+/// Each language's name, then its other labels, extensions and interpreters.
+const LABELS: [(Language, &str); Language::COUNT] = [
+    (Language::Python, "python py pyi pyw python3 python2 py3 pypy"),
+    (Language::JavaScript, "javascript js jsx mjs cjs typescript ts tsx mts cts node nodejs deno bun"),
+    (Language::Go, "go golang"),
+    (Language::Java, "java"),
+    (Language::Ruby, "ruby rb rake gemspec ru gemfile rakefile"),
+    (Language::Php, "php phtml"),
+    (Language::CSharp, "csharp cs c# csx"),
+    (Language::C, "c h cpp cc cxx c++ hpp hh hxx"),
+    (Language::Rust, "rust rs"),
+    (Language::Shell, "shell sh bash zsh ksh dash ash console shell-session makefile mk bashrc zshrc"),
+    (Language::Dockerfile, "dockerfile docker containerfile"),
+    (Language::Terraform, "terraform tf hcl tfvars tofu"),
+    (Language::Yaml, "yaml yml"),
+    (Language::Json, "json jsonc json5"),
+    (Language::Sql, "sql psql pgsql mysql postgresql"),
+    (Language::Markup, "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor config xhtml"),
+    (Language::Config, "config ini cfg conf cnf properties env dotenv rules npmrc gitconfig"),
+    (Language::Document, "document md markdown mdx rst adoc toml csv tsv lock svg css scss po map"),
+    (Language::Unlabelled, "unlabelled"),
+];
+
+impl Language {
+    pub const COUNT: usize = Self::Unlabelled as usize + 1;
+
+    /// From a label, or else the file's name, or else a shebang.
+    pub fn detect(label: Option<&str>, path: Option<&str>, text: &str) -> Self {
+        let name = path.and_then(|path| path.rsplit(['/', '\\']).next());
+        // The extension comes first. The other parts serve `Dockerfile.dev` and `.env.local`.
+        let by_name = || {
+            name?.rsplit('.').enumerate().find_map(|(place, part)| {
+                Self::labelled(part).filter(|&language| place == 0 || language == Self::Dockerfile || part == "env")
+            })
+        };
+        let by_shebang = || {
+            let line = text.trim_start_matches('\u{feff}').strip_prefix("#!")?.lines().next()?;
+            line.split(['/', ' ']).find_map(|word| Self::of_interpreter(word).filter(|_| word != "env"))
+        };
+        label.and_then(Self::labelled).or_else(by_name).or_else(by_shebang).unwrap_or(Self::Unlabelled)
+    }
+
+    /// The language that a program such as `python3.12` runs.
+    pub(super) fn of_interpreter(program: &str) -> Option<Self> {
+        Self::labelled(program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    }
+
+    fn labelled(label: &str) -> Option<Self> {
+        let fits = |labels: &str| labels.split(' ').any(|known| known.eq_ignore_ascii_case(label));
+        LABELS.iter().find(|(_, labels)| fits(labels)).map(|(language, _)| *language)
+    }
+
+    pub fn name(self) -> &'static str {
+        LABELS[self as usize].1.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether a word outside quotes is a name, rather than a value.
+    pub fn is_programming(self) -> bool {
+        (self as u8) < Self::Shell as u8
+    }
+}

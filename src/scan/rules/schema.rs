@@ -1,0 +1,292 @@
+//! The format of a rule file. `docs/writing-rules.md` describes each key.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{Names, Pattern};
+use crate::checkpoint::{Action, Check};
+use crate::scan::Language;
+
+/// Use of hard-coded credentials.
+const CWE_OF_SECRETS: u32 = 798;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    #[serde(rename = "secret")]
+    pub secrets: Vec<SecretRule>,
+    #[serde(rename = "unsafe")]
+    pub weaknesses: Vec<UnsafeRule>,
+    #[serde(rename = "command")]
+    pub commands: Vec<CommandRule>,
+    #[serde(rename = "flow")]
+    pub flows: Vec<Flow>,
+    /// The ids of those that are not built in.
+    #[serde(skip)]
+    pub own_ids: Vec<String>,
+}
+
+/// What a finding says of its rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct About<'r> {
+    pub id: &'r str,
+    pub check: Check,
+    pub cwe: Option<u32>,
+    pub message: &'r str,
+    pub fix: &'r str,
+}
+
+impl<'r> About<'r> {
+    pub const fn secret(id: &'r str, message: &'r str, fix: &'r str) -> Self {
+        Self { id, check: Check::Secrets, cwe: Some(CWE_OF_SECRETS), message, fix }
+    }
+
+    /// With what one switch or sink says in place of the rule.
+    #[must_use]
+    pub fn refined(self, cwe: Option<u32>, fix: Option<&'r str>) -> Self {
+        Self { cwe: cwe.or(self.cwe), fix: fix.unwrap_or(self.fix), ..self }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretRule {
+    pub id: String,
+    pub message: String,
+    pub fix: String,
+    #[serde(default)]
+    pub keywords: Vec<String>,
+    #[serde(default)]
+    pub keyword_inside: bool,
+    #[serde(default)]
+    pub names: Vec<String>,
+    pub reads: Option<Reading>,
+    pub pattern: Option<Pattern>,
+    pub reach: Option<u16>,
+    pub value: Option<ValueKind>,
+    #[serde(default)]
+    pub action: Action,
+    pub checksum: Option<Checksum>,
+    pub pair: Option<Pattern>,
+    #[serde(default)]
+    pub unpaired: Unpaired,
+    #[serde(default)]
+    pub matches: Vec<String>,
+    #[serde(default)]
+    pub ignores: Vec<String>,
+}
+
+impl SecretRule {
+    pub fn about(&self) -> About<'_> {
+        About::secret(&self.id, &self.message, &self.fix)
+    }
+}
+
+/// What the reader of names and values reports under a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reading {
+    Password,
+    Token,
+    Key,
+    Header,
+    Url,
+}
+
+/// How a value with no format of its own is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ValueKind {
+    /// Chosen by a person, so it may be a word.
+    Password,
+    /// Made by a machine, so it is long and random.
+    Token,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Checksum {
+    Crc32Base62,
+    Crc32Hex,
+    Crc32HexWhole,
+    Crc32HexLe,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unpaired {
+    #[default]
+    Warn,
+    Ignore,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnsafeRule {
+    pub id: String,
+    pub cwe: u32,
+    pub message: String,
+    pub fix: String,
+    #[serde(default, rename = "switch")]
+    pub switches: Vec<Switch>,
+    #[serde(default, rename = "sink")]
+    pub sinks: Vec<Sink>,
+}
+
+impl UnsafeRule {
+    pub fn about(&self) -> About<'_> {
+        About { id: &self.id, check: Check::Unsafe, cwe: Some(self.cwe), message: &self.message, fix: &self.fix }
+    }
+}
+
+/// A pattern for each part of the text around a match.
+pub type Condition = BTreeMap<Scope, Pattern>;
+
+/// In order of what they cost to test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    Value,
+    Line,
+    File,
+    Call,
+    Function,
+    Block,
+    Parents,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    pub languages: Vec<Language>,
+    pub keywords: Vec<String>,
+    pub pattern: Pattern,
+    #[serde(default)]
+    pub action: Action,
+    #[serde(default)]
+    pub in_strings: bool,
+    #[serde(default)]
+    pub with: Condition,
+    #[serde(default)]
+    pub unless: Condition,
+    pub cwe: Option<u32>,
+    pub fix: Option<String>,
+    #[serde(default)]
+    pub matches: Vec<String>,
+    #[serde(default)]
+    pub ignores: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sink {
+    pub languages: Vec<Language>,
+    pub calls: Names,
+    pub assigns: Names,
+    pub keywords: Vec<String>,
+    pub arguments: Vec<Argument>,
+    pub block: Vec<Class>,
+    pub warn: Vec<Class>,
+    pub sanitisers: Names,
+    pub guards: Option<Pattern>,
+    pub sources: Names,
+    pub with: Condition,
+    pub unless: Condition,
+    pub cwe: Option<u32>,
+    pub fix: Option<String>,
+    pub matches: Vec<String>,
+    pub ignores: Vec<String>,
+}
+
+impl Sink {
+    /// Whether `arguments` lists this name.
+    pub fn judges(&self, name: &str) -> bool {
+        self.arguments.iter().any(|argument| matches!(argument, Argument::Named(named) if named == name))
+    }
+
+    pub fn judges_position(&self, position: usize) -> bool {
+        let is_listed = |argument: &Argument| matches!(argument, Argument::Position(listed) if *listed == position);
+        self.arguments.iter().any(is_listed) || self.arguments.is_empty() && position == 0 || self.judges("*")
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a position or a name")]
+pub enum Argument {
+    Position(usize),
+    Named(String),
+}
+
+/// What is known of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    Request,
+    Built,
+    Unknown,
+    Constant,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Flow {
+    pub languages: Vec<Language>,
+    pub sources: Names,
+    pub parameters: Option<Pattern>,
+    pub handlers: Option<Pattern>,
+    pub keywords: Vec<String>,
+    pub sanitisers: Names,
+    pub guards: Option<Pattern>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandRule {
+    pub id: String,
+    pub cwe: u32,
+    pub message: String,
+    pub fix: String,
+    #[serde(rename = "shape")]
+    pub shapes: Vec<CommandShape>,
+}
+
+impl CommandRule {
+    pub fn about(&self) -> About<'_> {
+        About { id: &self.id, check: Check::Commands, cwe: Some(self.cwe), message: &self.message, fix: &self.fix }
+    }
+}
+
+/// One way to write a destructive command.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CommandShape {
+    pub programs: Vec<String>,
+    pub words: Vec<String>,
+    pub flags: Vec<String>,
+    pub unless_flags: Vec<String>,
+    pub argument: Option<Pattern>,
+    pub unless_argument: Option<Pattern>,
+    pub statement: Option<Pattern>,
+    pub target: Option<Target>,
+    pub runs_output_of: Vec<String>,
+    pub action: Action,
+    pub fix: Option<String>,
+    pub matches: Vec<String>,
+    pub ignores: Vec<String>,
+}
+
+/// What a command's path holds, from the most harmless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Target {
+    /// A build or scratch folder, or something inside the project.
+    Routine,
+    /// Something outside the project.
+    Outside,
+    /// The whole project, or its history.
+    Project,
+    /// The root, a home or a system folder.
+    System,
+    Device,
+}

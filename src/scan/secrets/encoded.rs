@@ -1,0 +1,152 @@
+//! Finds text hidden in base64, percent-encoding and backslash escapes, and remembers where each byte came from.
+//!
+//! The stretches of one kind do not overlap and decoding only shrinks them, so each level costs no more than the last.
+
+use std::ops::Range;
+
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use base64::{Engine, alphabet};
+
+use crate::text::line_around;
+
+/// Takes base64 as people paste it, with or without padding.
+pub const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+/// Any run this long covers two aligned words of eight bytes.
+const SHORTEST_BASE64: usize = 23;
+/// How far around an escape the text is decoded with it.
+const ESCAPE_REACH: usize = 2048;
+
+pub struct Decoded {
+    pub text: String,
+    /// The bytes of the original that it came from.
+    whole: Range<usize>,
+    /// For each escape, the offsets just after it here and in the original. Base64 has none: it is reported whole.
+    escapes: Vec<(usize, usize)>,
+}
+
+impl Decoded {
+    pub fn origin(&self, bytes: &Range<usize>) -> Range<usize> {
+        let place = |at: usize| {
+            let passed = &self.escapes[..self.escapes.partition_point(|&(here, _)| here <= at)];
+            passed.last().map_or(self.whole.start + at, |(here, there)| there + (at - here))
+        };
+        if self.escapes.is_empty() { self.whole.clone() } else { place(bytes.start)..place(bytes.end) }
+    }
+
+    /// Whether these bytes, or the operator before them, could not be read without decoding.
+    pub fn was_hidden(&self, bytes: &Range<usize>) -> bool {
+        let near = bytes.start.saturating_sub(24)..bytes.end + 1;
+        self.origin(&near).len() != near.len()
+    }
+}
+
+pub fn each_decoded(text: &str, mut visit: impl FnMut(&Decoded)) {
+    let (bytes, mut done) = (text.as_bytes(), 0);
+    for at in memchr::memchr2_iter(b'%', b'\\', bytes) {
+        if at >= done && escape(&bytes[at..]).is_some_and(|(byte, _)| hides(&bytes[at..], byte)) {
+            let decoded = unescape(text, at, done);
+            done = decoded.whole.end.max(at + 1);
+            visit(&decoded);
+        }
+    }
+    let (mut follows_full_word, mut done) = (false, 0);
+    for (index, word) in bytes.as_chunks::<8>().0.iter().enumerate() {
+        let is_full = word.iter().fold(true, |all, &byte| all & is_base64(byte));
+        if is_full && follows_full_word && index * 8 >= done {
+            let run = base64_run(bytes, index * 8, done);
+            done = run.end;
+            decode_base64(bytes, run).inspect(|decoded| visit(decoded));
+        }
+        follows_full_word = is_full;
+    }
+}
+
+/// Plain `\n` and `\"` are everywhere, and the reader understands them as they stand.
+fn hides(escape: &[u8], byte: u8) -> bool {
+    byte.is_ascii_graphic() && !matches!(escape, [b'\\', b'"' | b'\'' | b'\\', ..])
+}
+
+/// The ASCII byte that `text` starts with an escape for, and the escape's length.
+fn escape(text: &[u8]) -> Option<(u8, usize)> {
+    let hex = |high: u8, low: u8| Some((char::from(high).to_digit(8)? * 16 + char::from(low).to_digit(16)?) as u8);
+    match *text {
+        [b'%', high, low, ..] => Some((hex(high, low)?, 3)),
+        [b'\\', b'x', high, low, ..] => Some((hex(high, low)?, 4)),
+        [b'\\', b'u', b'0', b'0', high, low, ..] => Some((hex(high, low)?, 6)),
+        [b'\\', b'n' | b'r', ..] => Some((b'\n', 2)),
+        [b'\\', byte @ (b'/' | b'"' | b'\'' | b'\\'), ..] => Some((byte, 2)),
+        _ => None,
+    }
+}
+
+/// Decodes the line around an escape. On a long line it goes on for as long as escapes keep coming.
+fn unescape(text: &str, first: usize, done: usize) -> Decoded {
+    let line = line_around(text, first, ESCAPE_REACH);
+    let (start, mut end) = (line.start.max(text.ceil_char_boundary(done)).min(first), line.end);
+    let (mut decoded, mut escapes, mut copied) = (String::new(), Vec::new(), start);
+    let mut from = start;
+    while let Some(at) =
+        text.as_bytes().get(from..end).and_then(|rest| memchr::memchr2(b'%', b'\\', rest)).map(|at| from + at)
+    {
+        from = at + 1;
+        if let Some((byte, length)) = escape(&text.as_bytes()[at..]) {
+            decoded.push_str(&text[copied..at]);
+            decoded.push(byte.into());
+            (copied, from) = (at + length, at + length);
+            escapes.push((decoded.len(), copied));
+            if copied + ESCAPE_REACH / 2 > end {
+                end = line_around(text, copied, ESCAPE_REACH).end;
+            }
+        }
+    }
+    decoded.push_str(&text[copied..end.max(copied)]);
+    Decoded { text: decoded, whole: start..end.max(copied), escapes }
+}
+
+fn is_base64(byte: u8) -> bool {
+    ((byte | 0x20).wrapping_sub(b'a') < 26)
+        | (byte.wrapping_sub(b'/') < 11)
+        | (byte == b'+')
+        | (byte == b'-')
+        | (byte == b'_')
+}
+
+/// The run around `inside`, with the further lines of a wrapped body.
+fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
+    let length = |from: usize| text[from..].iter().take_while(|&&byte| is_base64(byte)).count();
+    let mut start = inside - text[done..inside].iter().rev().take_while(|&&byte| is_base64(byte)).count();
+    start += usize::from(start > 0 && text[start - 1] == b'\\' && matches!(text[start], b'n' | b't'));
+    let (mut line, mut end) = (start, inside + length(inside));
+    while end - line >= 60 && (end - line).is_multiple_of(4) && matches!(text.get(end), Some(b'\r' | b'\n')) {
+        line = end + text[end..].iter().take(80).take_while(|byte| byte.is_ascii_whitespace()).count();
+        let next = line + length(line);
+        if next == line || !matches!(text.get(next), None | Some(b'\r' | b'\n' | b'=')) {
+            break;
+        }
+        end = next;
+    }
+    start..end + text[end..].iter().take(2).take_while(|&&byte| byte == b'=').count()
+}
+
+fn decode_base64(text: &[u8], run: Range<usize>) -> Option<Decoded> {
+    let standard = |&byte: &u8| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        _ => byte,
+    };
+    // Nearly every run is a long name, whose first few bytes already decode to no text.
+    let head: [u8; 12] = std::array::from_fn(|at| text.get(run.start + at).map_or(0, standard));
+    let mut probe = [0; 9];
+    BASE64.decode_slice(head, &mut probe).ok().filter(|_| run.len() >= SHORTEST_BASE64)?;
+    std::str::from_utf8(&probe).map_or_else(|error| error.error_len().is_none(), |_| true).then_some(())?;
+
+    let mut digits: Vec<u8> = text[run.clone()].iter().filter(|&&byte| is_base64(byte)).map(standard).collect();
+    digits.truncate(digits.len() - usize::from(digits.len() % 4 == 1));
+    let decoded = String::from_utf8(BASE64.decode(digits).ok()?).ok()?;
+    Some(Decoded { text: decoded, whole: run, escapes: Vec::new() })
+}

@@ -1,0 +1,76 @@
+//! Runs a rule's pattern near its keywords, and weighs each match.
+
+use std::ops::Range;
+
+use super::shape::{self, Look};
+use super::{Evidence, Found, value};
+use crate::checkpoint::Action;
+use crate::scan::Detection;
+use crate::scan::literals::Source;
+use crate::scan::plan::starts_word;
+use crate::scan::rules::{SecretRule, Unpaired};
+
+/// How far before and after a keyword a pattern is searched.
+pub const LEAD: usize = 128;
+pub const REACH: usize = 384;
+/// So much base64 around a match shows that it is there by chance.
+const BODY: usize = 48;
+
+pub fn find<'r>(rule: &'r SecretRule, source: &Source<'_>, windows: &[Range<usize>]) -> Vec<Found<'r>> {
+    let matches = rule.pattern.iter().flat_map(|pattern| pattern.find_in(source.text, windows));
+    matches.filter_map(|bytes| weigh(rule, source, bytes)).collect()
+}
+
+fn weigh<'r>(rule: &'r SecretRule, source: &Source<'_>, bytes: Range<usize>) -> Option<Found<'r>> {
+    let (text, secret) = (source.text.as_bytes(), &source.text[bytes.clone()]);
+    if let Some(kind) = rule.value {
+        let action = value::judge(source, bytes.clone(), kind)?.min(rule.action);
+        return Some((Evidence::Context, Detection::new(rule.about(), bytes, action)));
+    }
+    let is_alphanumeric = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+    let is_cut = secret.is_empty()
+        || is_alphanumeric(bytes.start) && !starts_word(text, bytes.start) && !rule.has_group()
+        || is_alphanumeric(bytes.end - 1) && is_alphanumeric(bytes.end) && !secret.contains(['\n', '\\']);
+    if is_cut || lies_in_base64(text, &bytes) {
+        return None;
+    }
+    let look = shape::look(secret);
+    let near = &text[bytes.start.saturating_sub(REACH)..text.len().min(bytes.end + REACH)];
+    // What stands beside a key id is its secret only if it is no hash.
+    let is_hash = || rule.unpaired == Unpaired::Ignore && secret.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_paired = rule.pair.as_ref().is_none_or(|pair| pair.regex().is_match(near) && !is_hash());
+    if look == Look::Placeholder || !is_paired && rule.unpaired == Unpaired::Ignore {
+        return None;
+    }
+    let is_forged = look == Look::MadeUp || rule.checksum.is_some_and(|checksum| !checksum.holds_for(secret));
+    let action = if is_forged || !is_paired { Action::Warn } else { rule.action };
+    let detection = Detection {
+        is_unguessable: look == Look::Genuine && secret.len() >= 20,
+        ..Detection::new(rule.about(), bytes, action)
+    };
+    Some((if is_forged { Evidence::Forgery } else { Evidence::Format }, detection))
+}
+
+/// Whether the match is a stretch of a longer base64 body, on one line or wrapped over several.
+fn lies_in_base64(text: &[u8], bytes: &Range<usize>) -> bool {
+    let is_body = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
+    let before = text[..bytes.start].iter().rev().take(BODY * 2).take_while(is_body).count();
+    let after = text[bytes.end..].iter().take(BODY * 2).take_while(is_body).count();
+    let sides = [&text[bytes.start - before..bytes.start], &text[bytes.end..bytes.end + after]].concat();
+    if before + after == 0 || !text[bytes.clone()].iter().all(|byte| is_body(&byte)) {
+        return false;
+    }
+    let line_before = text[..bytes.start - before].strip_suffix(b"\n").map(<[u8]>::trim_ascii_end);
+    let is_wrapped =
+        line_before.is_some_and(|line| line.len() >= 60 && line[line.len() - 60..].iter().all(|byte| is_body(&byte)));
+    let is_url_path = text[..bytes.start - before].ends_with(b".");
+    (is_wrapped && sides.contains(&b'+') | sides.contains(&b'/'))
+        || sides.len() >= BODY && !is_url_path && shape::wordiness(&sides) < 0.5
+}
+
+impl SecretRule {
+    /// A pattern that names the secret in a group has said itself what may stand before it.
+    fn has_group(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|pattern| pattern.regex().captures_len() > 1)
+    }
+}

@@ -1,0 +1,134 @@
+//! Judges a name: does it say that its value is a credential, and of which kind?
+
+use std::ops::Range;
+
+use super::shape;
+use crate::scan::plan::starts_word;
+use crate::scan::rules::Reading;
+
+/// Every credential's name holds one of these.
+pub const KEYWORDS: [&str; 19] = [
+    "pass", "pwd", "psw", "pasw", "pssw", "_pw", "pw=", "secret", "token", "key", "auth", "cred", "bearer", "basic ",
+    "salt", "nonce", "pepper", "_api", "_pat",
+];
+const LONGEST_NAME: usize = 80;
+
+/// These may end a longer word, as in `dbpassword`.
+const PASSWORD_ENDINGS: &str =
+    "password passwd passphrase passcode passwort pwd pswd pswrd psword psswrd paswrd pasword passwrd";
+const PASSWORD_WORDS: &str =
+    "pass pw psw pwd dbpass userpass rootpass storepass keypass requirepass masterauth bindpw rootpw";
+const TOKEN_WORDS: &str = "credential credentials cred creds pat";
+const DOUBTFUL_WORDS: &str = "auth salt nonce pepper api keys tokens secrets";
+/// What makes a key a credential, and what makes a key or a token something else.
+const SECRET_KEYS: &str = "api access secret private priv auth app application client consumer license licence master \
+    encryption encrypt crypto cipher signing sign hmac aes jwt account subscription shared service admin session server \
+    deploy webhook write developer storage psk";
+const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition cache idempotency object row site map hash \
+    translation message index unique routing lookup group range dedup next page continuation pagination sync cancel \
+    cancellation contract css host ssh gpg pgp verify verification recaptcha search project issue by has is no lock \
+    resource asset file content property data design request change delta resume start end last first csrf xsrf";
+/// Words after the noun that leave its meaning as it is.
+const HARMLESS_ENDINGS: &str = "value val str string text plain plaintext raw b base hex bytes data prod production dev \
+    test staging live local old new default v env var const literal one two backup primary secondary confirm confirmation";
+/// Words after the noun that make it something about a credential.
+const OTHER_ENDINGS: &str = "id ids name names file filename path dir url uri endpoint type types kind length len size field \
+    fields label title prompt hint placeholder message msg error err regex pattern policy hash hashed digest sha md checksum \
+    fingerprint thumbprint arn ref alias version format header param parameter prefix suffix class method mode scheme \
+    algorithm alg provider store location template description desc address addr count index time timeout expiry expires \
+    ttl date user username email host domain scope role code char chars symbol selector icon input required encrypted enc \
+    signature sig uuid guid list map set reset button page form view route column attr attribute property tag etag ring pair";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Credential(Reading),
+    /// `secret`, which people fill with words as well as with tokens.
+    Secret,
+    /// `Bearer` or `Basic`, which a bare value follows.
+    Scheme,
+}
+
+/// The whole name that a keyword stands in.
+pub fn around(text: &[u8], hit: Range<usize>) -> Range<usize> {
+    let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
+    let end = if is_name(&&text[hit.end - 1]) { hit.end } else { hit.end - 1 };
+    let start = hit.start - text[..hit.start].iter().rev().take(LONGEST_NAME).take_while(is_name).count();
+    let after_escape = start < hit.start && start > 0 && text[start - 1] == b'\\' && starts_word(text, start + 1);
+    start + usize::from(after_escape)..end + text[end..].iter().take(LONGEST_NAME).take_while(is_name).count()
+}
+
+pub fn meaning(name: &str) -> Option<Meaning> {
+    if name.eq_ignore_ascii_case("bearer") || name == "Basic" {
+        return Some(Meaning::Scheme);
+    }
+    let words: Vec<String> =
+        shape::words(name.as_bytes()).map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect();
+    let place = words.iter().rposition(|word| noun(word, "").is_some())?;
+    let (before, after) = (&words[..place], &words[place + 1..]);
+    let is_derived = |word: &String| {
+        is_in("hash hashed encrypted enc sealed masked fake dummy example sample mock invalid wrong", word)
+    };
+    // In `password.length` or `token.type`, the noun is only the owner of something else.
+    if after.iter().any(|word| is_in(OTHER_ENDINGS, word))
+        || before.iter().any(is_derived)
+        || name == "PWD"
+        || name == "OLDPWD"
+    {
+        return None;
+    }
+    let meaning = noun(&words[place], before.last().map_or("", String::as_str))?;
+    if after.iter().all(|word| is_in(HARMLESS_ENDINGS, word)) {
+        Some(meaning)
+    } else {
+        Some(Meaning::Credential(Reading::Key))
+    }
+}
+
+fn noun(word: &str, qualifier: &str) -> Option<Meaning> {
+    let qualified =
+        |noun: &str| word.strip_suffix(noun).map(|joined| if joined.is_empty() { qualifier } else { joined });
+    let reading = if is_in(PASSWORD_WORDS, word) || PASSWORD_ENDINGS.split(' ').any(|ending| word.ends_with(ending)) {
+        Reading::Password
+    } else if word.ends_with("secret") || qualified("key") == Some("secret") {
+        return Some(Meaning::Secret);
+    } else if word == "authorization" {
+        Reading::Header
+    } else if let Some(qualifier) = qualified("token") {
+        (!is_in(PLAIN_KEYS, qualifier)).then_some(Reading::Token)?
+    } else if let Some(qualifier) = qualified("key") {
+        let is_secret =
+            SECRET_KEYS.split(' ').any(|secret| qualifier == secret || secret.len() > 4 && qualifier.ends_with(secret));
+        if is_secret || qualifier.ends_with("api") {
+            Reading::Token
+        } else {
+            (word == "key" && !is_in(PLAIN_KEYS, qualifier)).then_some(Reading::Key)?
+        }
+    } else if is_in(TOKEN_WORDS, word) {
+        Reading::Token
+    } else {
+        is_in(DOUBTFUL_WORDS, word).then_some(Reading::Key)?
+    };
+    Some(Meaning::Credential(reading))
+}
+
+/// Whether a value speaks of credentials, as the name of a field or a variable does.
+pub fn mentions_credential(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    ["pass", "pwd", "secret", "token", "credential", "key", "auth"].iter().any(|noun| lower.contains(noun))
+}
+
+/// Whether a value made of words is a name or a caption, rather than a password that somebody chose.
+pub fn is_label(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let is_caption = bytes.first().is_some_and(u8::is_ascii_uppercase) && shape::words(bytes).count() == 1;
+    let is_identifier = shape::separators(bytes) >= 2
+        || value.contains(['.', '/', ':'])
+        || !bytes.iter().any(u8::is_ascii_lowercase) && value.contains('_');
+    let names_itself =
+        shape::words(bytes).count() > 1 || is_in(PASSWORD_ENDINGS, value) || is_in("token key auth pw", value);
+    is_caption || is_identifier || mentions_credential(value) && names_itself
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|item| item == word)
+}

@@ -1,0 +1,101 @@
+//! Secrets that must never come back, known only by keyed hashes.
+//!
+//! To find a value that it cannot read, the scanner hashes every few bytes of the text cheaply. Where that matches the
+//! start of a retired secret, it hashes as many bytes as that secret has.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::Action;
+use crate::scan::Detection;
+use crate::scan::rules::About;
+
+pub const RETIRED: About<'static> = About::secret(
+    "retired-secret",
+    "A secret that was retired has come back",
+    "Remove it, and from the branch's history too. No marker or exception lifts this.",
+);
+
+/// The bytes of a secret that its anchor covers, and so the shortest that can be retired.
+const ANCHOR_BYTES: usize = 6;
+const FILTER_BITS: u32 = 18;
+
+/// All that is stored of one secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RetiredSecret {
+    length: usize,
+    anchor: u32,
+    hash: String,
+}
+
+#[derive(Default)]
+pub struct Retired {
+    key: [u8; 32],
+    multiplier: u64,
+    /// A bit for each anchor, which rules out nearly every position with one load.
+    filter: Vec<u64>,
+    by_anchor: HashMap<u32, Vec<RetiredSecret>>,
+}
+
+impl Retired {
+    pub const SHORTEST: usize = ANCHOR_BYTES;
+
+    pub fn new(key: [u8; 32], secrets: impl IntoIterator<Item = RetiredSecret>) -> Self {
+        let derived = blake3::derive_key("turnstop retired anchor 1", &key);
+        let multiplier = u64::from_le_bytes(std::array::from_fn(|at| derived[at])) | 1;
+        let mut retired =
+            Self { key, multiplier, filter: vec![0; 1 << FILTER_BITS >> 6], by_anchor: HashMap::default() };
+        for secret in secrets {
+            let bit = secret.anchor as usize % (1 << FILTER_BITS);
+            retired.filter[bit / 64] |= 1 << (bit % 64);
+            retired.by_anchor.entry(secret.anchor).or_default().push(secret);
+        }
+        retired
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_anchor.is_empty()
+    }
+
+    /// What to store for a secret, unless it is too short. Of several lines, one long line from the later part stands
+    /// for all: line ends and indentation vary, and the first lines of private keys are alike.
+    pub fn digest(&self, secret: &str) -> Option<RetiredSecret> {
+        let lines: Vec<&str> = secret.lines().map(str::trim).collect();
+        let longest = lines.iter().map(|line| line.len()).max()?;
+        let longest: Vec<&str> = lines.into_iter().filter(|line| line.len() == longest).collect();
+        let line = longest[longest.len() * 2 / 3].as_bytes();
+        Some(RetiredSecret {
+            length: line.len(),
+            anchor: self.anchor(line.first_chunk()?),
+            hash: self.hash(line).to_string(),
+        })
+    }
+
+    pub(super) fn find_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Detection<'static>> + 'a {
+        let bytes = if self.is_empty() { &[] } else { text.as_bytes() };
+        let anchors = bytes.array_windows().map(|window| self.anchor(window)).enumerate();
+        let likely = anchors.filter(|&(_, anchor)| {
+            let bit = anchor as usize % (1 << FILTER_BITS);
+            self.filter[bit / 64] >> (bit % 64) & 1 == 1
+        });
+        likely.filter_map(move |(start, anchor)| {
+            let stands_here = |secret: &&RetiredSecret| {
+                let written = text.get(start..start.saturating_add(secret.length));
+                written.is_some_and(|written| *self.hash(written.as_bytes()) == secret.hash)
+            };
+            let length = self.by_anchor.get(&anchor)?.iter().filter(stands_here).map(|secret| secret.length).max()?;
+            Some(Detection::new(RETIRED, start..start + length, Action::Block))
+        })
+    }
+
+    fn anchor(&self, start: &[u8; ANCHOR_BYTES]) -> u32 {
+        let mut word = [0; 8];
+        word[..ANCHOR_BYTES].copy_from_slice(start);
+        (u64::from_le_bytes(word).wrapping_mul(self.multiplier) >> 40) as u32
+    }
+
+    fn hash(&self, secret: &[u8]) -> impl std::ops::Deref<Target = str> + use<> {
+        blake3::keyed_hash(&self.key, secret).to_hex()
+    }
+}

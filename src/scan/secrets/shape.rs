@@ -1,0 +1,112 @@
+//! What a value's characters alone say: did a machine draw it, or did a person type it?
+
+/// Words with which people mark a value as not the real one.
+const STAND_IN_WORDS: [&str; 22] = [
+    "example",
+    "placeholder",
+    "your",
+    "redacted",
+    "changeme",
+    "change_me",
+    "change-me",
+    "changeit",
+    "changethis",
+    "replace",
+    "insert",
+    "dummy",
+    "sample",
+    "fake",
+    "todo",
+    "fixme",
+    "goeshere",
+    "_here",
+    "-here",
+    "removed",
+    "hidden",
+    "masked",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Look {
+    Placeholder,
+    /// Of the right form, but typed along the alphabet or from a few characters.
+    MadeUp,
+    Genuine,
+}
+
+/// Judges a value that fits a provider's format.
+pub fn look(value: &str) -> Look {
+    // Prefixes and fixed headers stand at the front.
+    let tail = &value.as_bytes()[value.len() * 2 / 5..];
+    let is_short = value.len() <= 256;
+    if is_stand_in(value) || is_short && wordiness(tail) > 0.9 && separators(tail) >= 2 {
+        Look::Placeholder
+    } else if is_short && (variety(tail) <= 3 && tail.len() >= 10 || steps(value.as_bytes()) * 2 > value.len()) {
+        Look::MadeUp
+    } else {
+        Look::Genuine
+    }
+}
+
+/// Whether it is filler, or says of itself that it is not real.
+pub fn is_stand_in(value: &str) -> bool {
+    let lower = value[value.floor_char_boundary(value.len().saturating_sub(256))..].to_ascii_lowercase();
+    let tail = &lower.as_bytes()[lower.len() * 2 / 5..];
+    let filler = tail.iter().filter(|byte| b"x01*.#_-".contains(byte)).count();
+    // A short word turns up in a long random value by chance, unless it stands apart.
+    let says = |word: &&str| lower.contains(word) && (word.len() >= 6 || wordiness(value.as_bytes()) > 0.6);
+    filler * 10 >= tail.len() * 9 && !tail.is_empty()
+        || ["xxxxxx", "****", "...", "…", "••"].iter().any(|run| lower.contains(run)) && value.len() <= 256
+        || STAND_IN_WORDS.iter().any(says)
+}
+
+/// The share of its letters and digits that belong to something pronounceable: near 1 for a name, under 0.5 for a key.
+pub fn wordiness(value: &[u8]) -> f64 {
+    let total = value.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
+    let in_words: usize = words(value).filter(|word| is_pronounceable(word)).map(<[u8]>::len).sum();
+    in_words as f64 / total.max(1) as f64
+}
+
+/// The runs of letters, parted at each capital that starts a word: `APIKeyId2` gives `API`, `Key` and `Id`.
+pub fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let runs = text.chunk_by(|a, b| {
+        a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    });
+    let parted = runs.filter(|run| run[0].is_ascii_alphabetic()).flat_map(|run| {
+        let capitals = run.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        let (acronym, word) = run.split_at(if capitals < run.len() { capitals.saturating_sub(1) } else { 0 });
+        [acronym, word]
+    });
+    parted.filter(|word| !word.is_empty())
+}
+
+fn is_pronounceable(word: &[u8]) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let vowels = word.iter().filter(|byte| is_vowel(byte)).count();
+    let rare = word.iter().filter(|byte| b"jqxz".contains(&byte.to_ascii_lowercase())).count();
+    let longest_cluster = word.split(is_vowel).map(<[u8]>::len).max().unwrap_or(0);
+    let is_hex = word.iter().all(u8::is_ascii_hexdigit);
+    word.len() >= 3 && vowels * 6 >= word.len() && longest_cluster <= 4 && rare * 5 <= word.len() && !is_hex
+}
+
+pub fn variety(value: &[u8]) -> usize {
+    let mut seen = [false; 256];
+    value.iter().filter(|&&byte| !std::mem::replace(&mut seen[usize::from(byte)], true)).count()
+}
+
+/// How many of lower case, upper case, digits and other signs it mixes. The signs that join words do not count.
+pub fn classes(value: &[u8]) -> usize {
+    let is_sign = |byte: &u8| byte.is_ascii_punctuation() && !b"_-./:".contains(byte);
+    let tests: [&dyn Fn(&u8) -> bool; 4] =
+        [&u8::is_ascii_lowercase, &u8::is_ascii_uppercase, &u8::is_ascii_digit, &is_sign];
+    tests.iter().filter(|test| value.iter().any(test)).count()
+}
+
+pub fn separators(value: &[u8]) -> usize {
+    value.iter().filter(|byte| b"_-./: ".contains(byte)).count()
+}
+
+/// How many characters follow their neighbour in the alphabet, forwards or backwards.
+pub fn steps(value: &[u8]) -> usize {
+    value.windows(2).filter(|pair| pair[0].to_ascii_lowercase().abs_diff(pair[1].to_ascii_lowercase()) == 1).count()
+}

@@ -1,0 +1,173 @@
+//! Judges a value that has no format of its own: a credential, or a reference, a placeholder, a name or ciphertext?
+
+use std::ops::Range;
+
+use super::{name, shape};
+use crate::checkpoint::Action;
+use crate::scan::Language;
+use crate::scan::literals::{Region, Source};
+use crate::scan::rules::ValueKind;
+
+/// Values that are a type, a setting or a stock phrase.
+const NOT_VALUES: &str = "none null nil true false yes no on off undefined empty string str text bytes bool boolean int \
+    integer number object any char varchar required optional default value unset unknown invalid missing disabled enabled \
+    auto plain prompt ask stdin env file input self this data user username name email foo bar baz foobar test testing \
+    blank ignore never always same include omit basic bearer digest oauth oauth2 sha1 sha256 sha512 md5 base64 utf-8 \
+    utf8 ascii new old current off n/a tbd xxx xxxx xxxxx yyy zzz abc something whatever anything wrong incorrect void";
+
+/// What is kept elsewhere, and only pointed to.
+const POINTERS: [&str; 22] = [
+    "./",
+    "../",
+    "~/",
+    "arn:",
+    "urn:",
+    "env:",
+    "file:",
+    "vault:",
+    "ssm:",
+    "ref+",
+    "secret:",
+    "secrets.",
+    "classpath:",
+    "projects/",
+    "process.env",
+    "os.environ",
+    "var.",
+    "local.",
+    "data.",
+    "module.",
+    "!",
+    "\\",
+];
+const FILE_ENDINGS: [&str; 14] =
+    [".pem", ".key", ".crt", ".json", ".txt", ".p12", ".pfx", ".jks", ".yml", ".yaml", ".html", ".js", ".py", ".pub"];
+/// Sealed secrets, KMS blobs, and the wrappers of SOPS, Jasypt, Spring and Jenkins.
+const CIPHERTEXT: [&str; 9] = ["AgA", "AgB", "AgC", "AgD", "AQA", "AQB", "AQC", "AQD", "AQI"];
+const WRAPPED_CIPHERTEXT: [&str; 7] = ["ENC[", "ENC(", "{cipher}", "{AQAA", "encrypted:", "sha256:", "sha512-"];
+
+/// How hard a value would be to guess.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// Words only.
+    Weak,
+    /// Words with digits or signs, or a few random characters.
+    Mixed,
+    Random,
+}
+
+/// What to do about these bytes as a credential of this kind.
+pub fn judge(source: &Source<'_>, bytes: Range<usize>, kind: ValueKind) -> Option<Action> {
+    let value = &source.text[bytes.clone()];
+    let strength = strength(value)?;
+    let (length, classes) = (value.len(), shape::classes(value.as_bytes()));
+    let is_shown = || is_documentation(source, bytes.start);
+    match (kind, strength) {
+        (ValueKind::Password, _) if length > 128 => None,
+        (_, Strength::Random) if length >= 16 => Some(Action::Block),
+        (ValueKind::Password, Strength::Weak) => {
+            (length >= 4 && !name::is_label(value) && !is_shown()).then_some(Action::Warn)
+        }
+        (ValueKind::Password, _) if length < 4 => None,
+        (ValueKind::Password, _) => {
+            let is_strong =
+                length >= 8 && (classes >= 3 || strength == Strength::Random) && !name::mentions_credential(value);
+            Some(if is_strong && !is_shown() { Action::Block } else { Action::Warn })
+        }
+        (ValueKind::Token, Strength::Random) if length >= 10 => Some(Action::Warn),
+        (ValueKind::Token, Strength::Mixed) if length >= 12 && shape::separators(value.as_bytes()) < 2 => {
+            Some(Action::Warn)
+        }
+        (ValueKind::Token, _) => None,
+    }
+}
+
+/// `None` if it is no literal credential at all.
+pub fn strength(value: &str) -> Option<Strength> {
+    if is_reference(value) || is_ciphertext(value) || shape::is_stand_in(value) || is_prose(value) {
+        return None;
+    }
+    let bytes = value.as_bytes();
+    if shape::variety(bytes) < 3 || !bytes.iter().any(u8::is_ascii_alphanumeric) {
+        return None;
+    }
+    let is_sequence = shape::steps(bytes) * 3 > bytes.len() * 2;
+    let has_digit = bytes.iter().any(u8::is_ascii_digit);
+    let has_sign = bytes.iter().any(|byte| byte.is_ascii_punctuation() && !b"_-./:".contains(byte));
+    // Random letters often look like syllables, but seldom with so many capitals among them.
+    let humps = bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
+    let is_wordy = shape::wordiness(bytes) >= if humps * 6 > bytes.len() && has_digit { 0.75 } else { 0.6 };
+    let is_name =
+        shape::separators(bytes) * 7 > bytes.len() && !has_sign && (!has_digit || shape::wordiness(bytes) > 0.4);
+    Some(match () {
+        () if is_sequence || bytes.iter().all(|byte| !byte.is_ascii_alphabetic()) && bytes.len() < 20 => Strength::Weak,
+        () if !is_wordy && !is_name && bytes.len() >= 10 => Strength::Random,
+        () if has_sign || has_digit && !is_name || !is_wordy && !is_name && bytes.len() >= 7 => Strength::Mixed,
+        () => Strength::Weak,
+    })
+}
+
+/// Docs and comments show passwords that open nothing.
+fn is_documentation(source: &Source<'_>, at: usize) -> bool {
+    let is_data = || {
+        !source.text[source.text.floor_char_boundary(at.saturating_sub(2000))..at].contains("```")
+            && source.text.starts_with('[')
+    };
+    source.language == Language::Document && !is_data()
+        || source.language.is_programming() && source.region_at(at) == Region::Comment
+}
+
+fn is_reference(value: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte))
+    };
+    let is_variable = |name: &str| is_name(name) && (shape::wordiness(name.as_bytes()) > 0.6 || name.len() < 8);
+    let is_wrapped = [
+        ("<", ">"),
+        ("[", "]"),
+        ("{", "}"),
+        ("(", ")"),
+        ("%", "%"),
+        ("@", "@"),
+        ("__", "__"),
+        ("#", "#"),
+        ("$", "$"),
+        ("*", "*"),
+    ]
+    .iter()
+    .any(|(open, close)| value.starts_with(open) && value.ends_with(close));
+    let has_slot = ["${", "$(", "{{", "#{", "<%", "%(", "{}", "://", "<?"].iter().any(|slot| value.contains(slot))
+        || [('{', '}'), ('<', '>')].iter().any(|&(open, close)| {
+            value.split(open).skip(1).any(|rest| rest.split_once(close).is_some_and(|(name, _)| is_name(name)))
+        })
+        || (value.contains("%s") || value.contains("%v")) && shape::classes(value.as_bytes()) < 4;
+    let is_path = value.starts_with('/') && shape::wordiness(value.as_bytes()) > 0.6 || value.get(1..3) == Some(":\\");
+    is_wrapped
+        || has_slot
+        || is_path
+        || value.strip_prefix(['$', '@', ':', '*', '&', '%', '#', '.', '-']).is_some_and(is_variable)
+        || POINTERS
+            .iter()
+            .any(|pointer| value.strip_prefix(pointer).is_some_and(|rest| pointer.len() > 1 || is_variable(rest)))
+        || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
+        || NOT_VALUES.split(' ').any(|word| word.eq_ignore_ascii_case(value))
+        || is_pattern(value)
+}
+
+/// A regex for passwords is not one.
+fn is_pattern(value: &str) -> bool {
+    ["[a-z", "[A-Z", "[0-9", "[^", "(?", ".*", ".+", "\\d", "\\w", "\\s"].iter().any(|piece| value.contains(piece))
+}
+
+fn is_ciphertext(value: &str) -> bool {
+    value.len() >= 150 && CIPHERTEXT.iter().any(|start| value.starts_with(start))
+        || WRAPPED_CIPHERTEXT.iter().any(|start| value.starts_with(start))
+        // Password hashes have rules of their own.
+        || value.starts_with('$') && value.matches('$').count() >= 3
+}
+
+/// A message or a caption, in any language.
+fn is_prose(value: &str) -> bool {
+    let has_other_script = !value.is_ascii() && !value.bytes().any(|byte| byte.is_ascii_digit());
+    has_other_script || value.contains(char::is_whitespace) || value.ends_with(':')
+}
