@@ -1,0 +1,116 @@
+//! The way to Bedrock, on which each new line is paid for once. AWS types stop here.
+//!
+//! ```text
+//! evaluation   a request's blocks, less what has passed (document) or is on its way (flights)
+//! dispatcher   waits for a connection and the budget, and packs a batch from the fair queue
+//! trace        finds whose lines drew a flagged batch's flag
+//! calls        one paid call with its retries, through the client in `bedrock`
+//! ```
+//!
+//! Text gets smaller as it goes down: a *document* is a block's lines, a *segment* a run of them that must be sent, and
+//! a *piece* the part of a segment that one call carries.
+
+mod assessment;
+mod bedrock;
+mod calls;
+mod dispatcher;
+mod document;
+mod evaluation;
+mod failure;
+mod flights;
+mod job;
+mod lane;
+mod passage;
+mod queue;
+mod segment;
+mod trace;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+pub use self::failure::Failure;
+use self::{calls::Calls, dispatcher::Dispatcher, evaluation::Dedupe, job::Order, lane::Lane, lane::Source};
+use crate::checkpoint::{Boundary, Caller, Role, Usage};
+use crate::config::Settings;
+use crate::store::{Budget, Cache, Flag, Keyring};
+
+/// Why the guardrails could not be set up.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("no AWS region is set: add `region` to [bedrock], or set AWS_REGION")]
+    NoRegion,
+    #[error("the system gave no random bytes: {0}")]
+    Random(#[from] getrandom::Error),
+}
+
+/// Masked text for one guardrail to judge.
+pub struct Submission<'a> {
+    pub guardrail: &'a str,
+    pub role: Role,
+    pub text: &'a str,
+    pub previous: Option<&'a str>,
+}
+
+/// What came of one submission. Flags count the lines of its text.
+#[derive(Clone, Debug, Default)]
+pub struct Judgement {
+    pub flags: Vec<Flag>,
+    /// Why some of the text was not judged.
+    pub failure: Option<Failure>,
+}
+
+/// Who asks, and how long they wait.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub caller: Caller,
+    pub deadline: Instant,
+}
+
+/// All configured guardrails, behind one cache and one budget.
+pub struct Guardrails {
+    lanes: Vec<Arc<Lane>>,
+    dedupe: Dedupe,
+}
+
+impl Guardrails {
+    pub async fn connect(settings: &Settings) -> Result<Self, SetupError> {
+        let (client, keyring) = (bedrock::Client::connect(&settings.bedrock).await?, Keyring::random()?);
+        let lanes = settings.guardrails.keys().flat_map(|name| [(name, Source::Input), (name, Source::Output)]);
+        let lanes = lanes.enumerate().map(|(index, (name, source))| {
+            Arc::new(Lane::new(index, name, source, client.region(), settings, &keyring))
+        });
+        let lanes = lanes.collect();
+        let calls = Calls::new(client, Budget::new(&settings.budget), settings.bedrock.connections.get());
+        let dispatcher = Dispatcher::start(calls, settings.batch.clone());
+        Ok(Self { lanes, dedupe: Dedupe::new(Cache::new(&settings.cache), dispatcher) })
+    }
+
+    /// Judges each submission, in order. Dropping the future abandons no text that is already queued.
+    pub async fn judge(
+        &self,
+        submissions: &[Submission<'_>],
+        boundary: Boundary,
+        terms: &Terms,
+    ) -> (Vec<Judgement>, Usage) {
+        let mut by_lane: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, submission) in submissions.iter().enumerate() {
+            if let Some(lane) = self.lanes.iter().position(|lane| lane.carries(submission)) {
+                by_lane.entry(lane).or_default().push(index);
+            }
+        }
+        let evaluations = by_lane.iter().map(|(&lane, indexes)| {
+            let order = Arc::new(Order::new(self.lanes[lane].clone(), boundary, terms));
+            self.dedupe.evaluate(order, indexes.iter().map(|&index| &submissions[index]).collect())
+        });
+        let unrouted = Judgement { flags: Vec::new(), failure: Some(Failure::UnknownGuardrail) };
+        let (mut judgements, mut usage) = (vec![unrouted; submissions.len()], Usage::default());
+        for (indexes, (judged, used)) in by_lane.values().zip(join_all(evaluations).await) {
+            indexes.iter().zip(judged).for_each(|(&index, judgement)| judgements[index] = judgement);
+            usage += used;
+        }
+        (judgements, usage)
+    }
+}

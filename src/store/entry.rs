@@ -1,0 +1,63 @@
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::Action;
+
+/// Whole seconds since 1970: four bytes, since there is one for every cached line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnixTime(pub(super) u32);
+
+impl UnixTime {
+    pub fn now() -> Self {
+        Self::after(Duration::ZERO)
+    }
+
+    pub fn after(delay: Duration) -> Self {
+        let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + delay;
+        Self(elapsed.as_secs().try_into().unwrap_or(u32::MAX))
+    }
+}
+
+/// The guardrail's verdict on some text. Without flags, it passed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub expires: UnixTime,
+    pub flags: Vec<Flag>,
+}
+
+impl Entry {
+    pub fn passed(expires: UnixTime) -> Self {
+        Self { expires, flags: Vec::new() }
+    }
+}
+
+/// Something that the guardrail objected to, and the lines that drew it, counted from 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub label: Label,
+    pub lines: Range<usize>,
+}
+
+/// An objection in the guardrail's own terms. It never holds the text that matched.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Label {
+    pub kind: LabelKind,
+    /// The filter's or entity's type, or the name that the operator gave a topic or a regex.
+    pub name: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LabelKind {
+    Content,
+    Topic,
+    Word,
+    Pii,
+    Regex,
+    Grounding,
+    /// An intervention for which Bedrock gave no cause.
+    Intervention,
+}
