@@ -1,0 +1,256 @@
+//! Between the generated messages and the domain's types.
+
+use std::time::Duration;
+
+use super::proto;
+use crate::checkpoint::{
+    Action, Block, Boundary, Check, Checks, Decision, Finding, PerPolicy, Request, Role, Skipped, Span, Unchecked,
+    Usage, Verdict,
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{field}`: {fault}")]
+pub struct InvalidField {
+    field: String,
+    fault: &'static str,
+}
+
+impl InvalidField {
+    pub fn new(field: impl Into<String>, fault: &'static str) -> Self {
+        Self { field: field.into(), fault }
+    }
+}
+
+/// Pairs each variant with the wire's variant of the same name. An unset field takes the given default, if any.
+macro_rules! wire_enum {
+    ($name:ident: $($variant:ident),+; unset: $unset:expr) => {
+        impl From<$name> for i32 {
+            fn from(value: $name) -> Self {
+                match value { $($name::$variant => proto::$name::$variant.into()),+ }
+            }
+        }
+
+        impl $name {
+            pub(crate) fn from_wire(number: i32, field: impl FnOnce() -> String) -> Result<Self, InvalidField> {
+                let known = proto::$name::try_from(number).ok().and_then(|value| match value {
+                    proto::$name::Unspecified => $unset,
+                    $(proto::$name::$variant => Some(Self::$variant)),+
+                });
+                known.ok_or_else(|| InvalidField::new(field(), "not a known value"))
+            }
+        }
+    };
+}
+
+wire_enum!(Boundary: Tool, Turn, Commit; unset: Some(Self::default()));
+wire_enum!(Role: Code, Reply, Command, Prompt, Context; unset: Some(Self::default()));
+wire_enum!(Check: Secrets, Unsafe, Commands, Guardrail; unset: None);
+wire_enum!(Action: Block, Warn; unset: None);
+wire_enum!(Decision: Allow, Block, Undecided; unset: None);
+
+fn narrow(number: usize) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
+}
+
+fn checks(numbers: &[i32], field: &str) -> Result<Checks, InvalidField> {
+    numbers.iter().map(|&number| Check::from_wire(number, || field.to_owned())).collect()
+}
+
+impl TryFrom<proto::CheckRequest> for Request {
+    type Error = InvalidField;
+
+    fn try_from(request: proto::CheckRequest) -> Result<Self, InvalidField> {
+        if request.blocks.is_empty() {
+            return Err(InvalidField::new("blocks", "expected at least one block"));
+        }
+        let block = |(index, block): (usize, proto::Block)| {
+            let role = Role::from_wire(block.role, || format!("blocks[{index}].role"))?;
+            let proto::Block { text, path, language, previous, previous_from_model, .. } = block;
+            // Every finding repeats the path, so a long one would multiply.
+            if path.as_ref().is_some_and(|path| path.len() > 4096) {
+                return Err(InvalidField::new(format!("blocks[{index}].path"), "longer than the limit of 4096 bytes"));
+            }
+            Ok(Block { text, path, language, role, previous, previous_from_model })
+        };
+        Ok(Self {
+            boundary: Boundary::from_wire(request.boundary, || "boundary".into())?,
+            only: Checks::only(checks(&request.only, "only")?.iter()),
+            blocks: request.blocks.into_iter().enumerate().map(block).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl From<Request> for proto::CheckRequest {
+    fn from(request: Request) -> Self {
+        let block = |Block { text, path, language, role, previous, previous_from_model }| proto::Block {
+            text,
+            path,
+            language,
+            role: role.into(),
+            previous,
+            previous_from_model,
+        };
+        Self {
+            boundary: request.boundary.into(),
+            blocks: request.blocks.into_iter().map(block).collect(),
+            only: request.only.iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<Verdict> for proto::CheckResponse {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            decision: verdict.decision().into(),
+            checked: verdict.checked().iter().map(Into::into).collect(),
+            findings: verdict.findings.into_iter().map(Into::into).collect(),
+            waived: verdict.waived.into_iter().map(Into::into).collect(),
+            unchecked: verdict.unchecked.into_iter().map(Into::into).collect(),
+            skipped: verdict
+                .skipped
+                .into_iter()
+                .map(|Skipped { path, reason }| proto::Skipped { path, reason })
+                .collect(),
+            usage: Some(verdict.usage.into()),
+        }
+    }
+}
+
+impl TryFrom<proto::CheckResponse> for Verdict {
+    type Error = InvalidField;
+
+    fn try_from(response: proto::CheckResponse) -> Result<Self, InvalidField> {
+        let findings =
+            |list: Vec<proto::Finding>| list.into_iter().map(Finding::try_from).collect::<Result<Vec<_>, _>>();
+        let unchecked: Vec<Unchecked> =
+            response.unchecked.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
+        let verdict = Self {
+            findings: findings(response.findings)?,
+            waived: findings(response.waived)?,
+            asked: checks(&response.checked, "checked")? | unchecked.iter().map(|gap| gap.check).collect(),
+            unchecked,
+            skipped: Vec::new(),
+            usage: response.usage.map(Into::into).unwrap_or_default(),
+        };
+        // An empty message would otherwise read as a clean verdict.
+        let agrees = Decision::from_wire(response.decision, || "decision".into())? == verdict.decision();
+        agrees.then_some(verdict).ok_or(InvalidField::new("decision", "it does not follow from the findings"))
+    }
+}
+
+impl From<Finding> for proto::Finding {
+    fn from(finding: Finding) -> Self {
+        let Finding {
+            path,
+            block,
+            span,
+            rule_id,
+            category,
+            action,
+            cwe,
+            message,
+            fix,
+            fingerprint,
+            excerpt,
+            waived_by,
+            commit,
+        } = finding;
+        let span = Some(proto::Span {
+            start_line: narrow(span.start_line),
+            start_column: narrow(span.start_column),
+            end_line: narrow(span.end_line),
+            end_column: narrow(span.end_column),
+            start_byte: narrow(span.start_byte),
+            end_byte: narrow(span.end_byte),
+        });
+        let (block, category, action) = (narrow(block), category.into(), action.into());
+        Self {
+            path,
+            block,
+            span,
+            rule_id,
+            category,
+            action,
+            cwe,
+            message,
+            fix,
+            fingerprint,
+            excerpt,
+            waived_by,
+            commit,
+        }
+    }
+}
+
+impl TryFrom<proto::Finding> for Finding {
+    type Error = InvalidField;
+
+    fn try_from(wire: proto::Finding) -> Result<Self, InvalidField> {
+        let span = wire.span.unwrap_or_default();
+        Ok(Self {
+            path: wire.path,
+            block: wire.block as usize,
+            span: Span {
+                start_line: span.start_line as usize,
+                start_column: span.start_column as usize,
+                end_line: span.end_line as usize,
+                end_column: span.end_column as usize,
+                start_byte: span.start_byte as usize,
+                end_byte: span.end_byte as usize,
+            },
+            rule_id: wire.rule_id,
+            category: Check::from_wire(wire.category, || "category".into())?,
+            action: Action::from_wire(wire.action, || "action".into())?,
+            cwe: wire.cwe,
+            message: wire.message,
+            fix: wire.fix,
+            fingerprint: wire.fingerprint,
+            excerpt: wire.excerpt,
+            waived_by: wire.waived_by,
+            commit: wire.commit,
+        })
+    }
+}
+
+impl From<Unchecked> for proto::Unchecked {
+    fn from(gap: Unchecked) -> Self {
+        Self {
+            check: gap.check.into(),
+            reason: gap.reason,
+            blocks: gap.blocks.into_iter().map(narrow).collect(),
+            retry_after_ms: gap.retry_after.map(|delay| narrow(delay.as_millis() as usize)),
+        }
+    }
+}
+
+impl TryFrom<proto::Unchecked> for Unchecked {
+    type Error = InvalidField;
+
+    fn try_from(wire: proto::Unchecked) -> Result<Self, InvalidField> {
+        let gap = Self::new(
+            Check::from_wire(wire.check, || "check".into())?,
+            wire.reason,
+            wire.blocks.into_iter().map(|block| block as usize),
+        );
+        Ok(Self { retry_after: wire.retry_after_ms.map(|delay| Duration::from_millis(delay.into())), ..gap })
+    }
+}
+
+impl From<Usage> for proto::Usage {
+    fn from(usage: Usage) -> Self {
+        let rounded = |units: f64| (units * 1000.0).round() / 1000.0;
+        let billed = usage.billed.iter().filter(|(_, units)| **units > 0.0);
+        Self {
+            units_spent: rounded(usage.spent),
+            units_saved: rounded(usage.saved),
+            units_by_policy: billed.map(|(policy, &units)| (policy.name().to_owned(), rounded(units))).collect(),
+        }
+    }
+}
+
+impl From<proto::Usage> for Usage {
+    fn from(wire: proto::Usage) -> Self {
+        let billed = PerPolicy::from_fn(|policy| wire.units_by_policy.get(policy.name()).copied().unwrap_or_default());
+        Self { spent: wire.units_spent, saved: wire.units_saved, billed }
+    }
+}

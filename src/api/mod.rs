@@ -1,0 +1,16 @@
+//! The wire: types generated from `proto/`, their conversions to and from the domain's, and the client.
+
+mod client;
+mod convert;
+
+pub use client::{Client, ClientError};
+pub use convert::InvalidField;
+
+#[allow(clippy::all, reason = "generated code")]
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/turnstop.v1.rs"));
+    include!(concat!(env!("OUT_DIR"), "/turnstop.v1.serde.rs"));
+
+    /// For gRPC reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+}

@@ -1,0 +1,118 @@
+//! Gets a command its verdicts: from a server if one is named, and else from the engine in this process.
+//!
+//! A check that is local all the way starts no runtime, no TLS and no AWS client.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use crate::api::{Client, ClientError};
+use crate::checkpoint::{Caller, Check, Decision, Request, Unchecked, Verdict};
+use crate::config::{HttpUrl, Settings};
+use crate::engine::{ALREADY_REFUSED, Engine, Inspector};
+use crate::guardrail::Terms;
+
+pub struct Checker {
+    pub settings: Settings,
+    pub inspector: Arc<Inspector>,
+    runtime: OnceLock<std::io::Result<Runtime>>,
+    engine: OnceCell<Engine>,
+    /// A server that could not be reached is not tried again in the same run.
+    client: OnceCell<Result<Client, String>>,
+}
+
+impl Checker {
+    pub fn new(settings: Settings, inspector: Inspector) -> Self {
+        Self {
+            settings,
+            inspector: inspector.into(),
+            runtime: OnceLock::new(),
+            engine: OnceCell::new(),
+            client: OnceCell::new(),
+        }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.settings.client.server.is_some()
+    }
+
+    pub fn check(&self, request: &Request, time: Duration) -> anyhow::Result<Verdict> {
+        if let Some(server) = &self.settings.client.server {
+            return self.block_on(self.ask(server, request, time));
+        }
+        let inspection = self.inspector.inspect(request);
+        if !inspection.needs_guardrail() || inspection.verdict.decision() == Decision::Block {
+            return Ok(inspection.without_guardrail(ALREADY_REFUSED));
+        }
+        self.block_on(async {
+            let engine = self.engine.get_or_try_init(|| Engine::start(self.inspector.clone(), &self.settings)).await?;
+            Ok(engine
+                .consult(request, inspection, &Terms { caller: Caller::anonymous(), deadline: Instant::now() + time })
+                .await)
+        })?
+    }
+
+    async fn ask(&self, server: &HttpUrl, request: &Request, time: Duration) -> Verdict {
+        let describe = |error: ClientError| format!("the server at {server} {error}, so only the local checks ran");
+        let answer = match self
+            .client
+            .get_or_init(async || Client::connect(server, &self.settings.client).await.map_err(describe))
+            .await
+        {
+            Ok(client) => client.check(request.clone(), time).await.map_err(describe),
+            Err(reason) => Err(reason.clone()),
+        };
+        answer.map_or_else(|reason| self.fall_back(request, reason), |verdict| self.add_own_findings(request, verdict))
+    }
+
+    /// Nobody here knows what else the server's policy asks for, so a clean result is undecided.
+    fn fall_back(&self, request: &Request, reason: String) -> Verdict {
+        let mut verdict = self.inspector.inspect(request).verdict;
+        let missed = request.only.iter().last().unwrap_or(Check::Guardrail);
+        verdict.leave_unchecked(Unchecked::new(missed, reason, 0..request.blocks.len()));
+        verdict
+    }
+
+    /// This machine's own rules and retired secrets add to a server's verdict. Nothing here takes from it.
+    fn add_own_findings(&self, request: &Request, mut verdict: Verdict) -> Verdict {
+        let own: Vec<&str> = self.inspector.scanner().own_rule_ids().collect();
+        if !own.is_empty() {
+            let mut local = self.inspector.inspect(request).verdict.findings;
+            local.retain(|it| {
+                own.contains(&it.rule_id.as_str())
+                    && !verdict.findings.iter().chain(&verdict.waived).any(|known| known.fingerprint == it.fingerprint)
+            });
+            // The server could not mask a secret that it does not know.
+            let shares_line = |it: &&mut crate::checkpoint::Finding| {
+                local.iter().any(|own| (own.block, own.span.start_line) == (it.block, it.span.start_line))
+            };
+            verdict
+                .findings
+                .iter_mut()
+                .chain(&mut verdict.waived)
+                .filter(shares_line)
+                .for_each(|it| it.excerpt.clear());
+            verdict.findings.extend(local);
+            verdict.sort();
+        }
+        verdict
+    }
+
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
+        let start = || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        match self.runtime.get_or_init(start) {
+            Ok(runtime) => Ok(runtime.block_on(work)),
+            Err(error) => anyhow::bail!("cannot start a runtime: {error}"),
+        }
+    }
+}
+
+impl Drop for Checker {
+    /// A name lookup that hangs must not hold up the exit.
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().flatten().for_each(Runtime::shutdown_background);
+    }
+}

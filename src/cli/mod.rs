@@ -1,0 +1,96 @@
+//! The command line: one file for each subcommand, and a few that they share.
+
+mod bulk;
+mod check;
+mod checker;
+mod project;
+mod retire;
+mod rules;
+mod serve;
+mod walk;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{ConfigError, Settings};
+use crate::text;
+
+/// The exit code for misuse and for errors.
+const ERROR: u8 = 2;
+
+/// A guardrail checkpoint for finished code.
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check files or standard input. Exits 0 to allow, 1 to block, 2 on an error and 3 if undecided
+    Check(check::Arguments),
+    /// Serve gRPC and HTTP on one port
+    Serve(serve::Arguments),
+    /// List, show or test the rules
+    Rules(rules::Arguments),
+    /// Block a secret for good, wherever it appears. Reads it from standard input
+    Retire(retire::Arguments),
+}
+
+#[derive(Args, Clone, Default)]
+struct ConfigArgument {
+    /// The settings file [default: ~/.config/turnstop/turnstop.toml or /etc/turnstop/turnstop.toml]
+    #[arg(long, value_name = "FILE", env = "TURNSTOP_CONFIG", global = true)]
+    config: Option<PathBuf>,
+}
+
+impl ConfigArgument {
+    fn load(&self) -> Result<Settings, ConfigError> {
+        Settings::load(self.config.as_deref())
+    }
+}
+
+pub fn main() -> ExitCode {
+    // The usual message may quote the text being sliced, and that may hold a secret.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let _ = writeln!(io::stderr(), "turnstop: internal error at {place}; please report it");
+    }));
+    let run = || match Cli::parse().command {
+        Command::Check(arguments) => check::run(arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Rules(arguments) => rules::run(arguments),
+        Command::Retire(arguments) => retire::run(&arguments),
+    };
+    match std::panic::catch_unwind(run) {
+        Ok(Ok(code)) => return code,
+        Ok(Err(error)) => drop(writeln!(io::stderr(), "turnstop: {}", text::printable(&format!("{error:#}")))),
+        Err(_) => {}
+    }
+    ERROR.into()
+}
+
+/// Writes to standard output, with colour only on a terminal. A reader that has gone, such as `head`, is no error.
+fn print(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    let mut buffer = Vec::new();
+    write(&mut buffer)?;
+    // Standard output is flushed at every line unless it gets the text in one piece.
+    let is_coloured = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let text = if is_coloured { buffer } else { anstream::adapter::strip_bytes(&buffer).into_vec() };
+    match anstream::AutoStream::always(io::stdout()).write_all(&text) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// Reads standard input as text, up to `limit` bytes.
+fn read_input(limit: usize) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(&mut io::Read::take(io::stdin(), limit as u64 + 1), &mut bytes)?;
+    anyhow::ensure!(bytes.len() <= limit, "standard input is over the limit of {limit} bytes");
+    Ok(text::decode(&bytes).into_owned())
+}

@@ -1,0 +1,102 @@
+//! The repository that a command runs in: its root, its paths and its own policy.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use crate::config::{ConfigError, Document, FILE_NAME, Policy, Settings};
+use crate::engine::Inspector;
+use crate::text;
+
+/// Reads a file of some version of the repository, if that has it.
+pub trait ReadFile: Fn(&str) -> io::Result<Option<Vec<u8>>> {}
+
+impl<F: Fn(&str) -> io::Result<Option<Vec<u8>>>> ReadFile for F {}
+
+pub struct Project {
+    /// The nearest folder with a `.git`, or else the working folder.
+    pub root: PathBuf,
+    pub working_folder: PathBuf,
+}
+
+impl Project {
+    pub fn around(working_folder: PathBuf) -> Self {
+        let root = working_folder
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .unwrap_or(&working_folder)
+            .to_owned();
+        Self { root, working_folder }
+    }
+
+    pub fn here() -> io::Result<Self> {
+        std::env::current_dir().map(Self::around)
+    }
+
+    /// A path as blocks carry it: from the root, with slashes.
+    pub fn block_path(&self, path: &Path) -> String {
+        relative(&self.working_folder.join(path), &self.root)
+    }
+
+    /// A block's path as the person who ran the command would write it.
+    pub fn shown_path(&self, block_path: &str) -> String {
+        relative(&self.root.join(block_path), &self.working_folder)
+    }
+
+    /// Reads a file of the working tree.
+    pub fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        match std::fs::read(self.root.join(path)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some),
+        }
+    }
+
+    /// The local checks under the operator's settings and the repository's policy, which `read` fetches from the
+    /// version of the repository that is to judge.
+    pub fn inspector(&self, settings: &Settings, read: impl ReadFile) -> Result<Inspector, ConfigError> {
+        let (policy, rules) = self.policy(settings, read)?;
+        Inspector::load(settings, policy, rules)
+    }
+
+    /// The policy in force, and the repository's rule files.
+    pub fn policy(&self, settings: &Settings, read: impl ReadFile) -> Result<(Policy, Vec<Document>), ConfigError> {
+        let document = |path: &str| {
+            let bytes = read(path).map_err(|error| ConfigError::new(path, error))?;
+            bytes.map(|bytes| Document::parse(path.to_owned(), text::decode(&bytes).into_owned())).transpose()
+        };
+        let (mut policy, mut rules) = (settings.policy(), Vec::new());
+        let is_the_settings_file = || {
+            settings
+                .file
+                .as_ref()
+                .is_some_and(|file| file.canonicalize().ok() == self.root.join(FILE_NAME).canonicalize().ok())
+        };
+        if !is_the_settings_file()
+            && let Some(file) = document(FILE_NAME)?
+        {
+            for path in policy.add_repository(&file)? {
+                let path = relative(&self.root.join(path), &self.root);
+                let found = if path.starts_with("..") { None } else { document(&path)? };
+                rules.push(
+                    found
+                        .ok_or_else(|| file.fault("rules.files", format_args!("the repository has no file {path}")))?,
+                );
+            }
+        }
+        Ok((policy, rules))
+    }
+}
+
+/// `path` as seen from `base`. Both are absolute, and links are not followed.
+fn relative(path: &Path, base: &Path) -> String {
+    let mut parts: Vec<Component<'_>> = Vec::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            parts.pop_if(|last| matches!(last, Component::Normal(_)));
+        } else {
+            parts.push(part);
+        }
+    }
+    let shared = parts.iter().zip(base.components()).take_while(|(part, other)| *part == other).count();
+    let up = base.components().skip(shared).map(|_| "..".into());
+    up.chain(parts[shared..].iter().map(|part| part.as_os_str().to_string_lossy())).collect::<Vec<_>>().join("/")
+}

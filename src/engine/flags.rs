@@ -1,0 +1,73 @@
+//! Turns the guardrail's flags into findings. They have no excerpt: the flagged text may be what must not be repeated.
+
+use std::ops::Range;
+
+use super::findings::Findings;
+use super::inspector::Outbound;
+use crate::checkpoint::{Block, Check, Finding};
+use crate::scan::rules::About;
+use crate::store::{Flag, Label, LabelKind};
+
+pub fn findings(flags: &[Flag], sent: &Outbound<'_>, block: &Block) -> Vec<Finding> {
+    if flags.is_empty() {
+        return Vec::new();
+    }
+    let mut flags: Vec<&Flag> = flags.iter().collect();
+    flags.sort_by_key(|flag| flag.lines.start);
+    // Masking keeps the line ends, so both texts number their lines alike.
+    let (original, masked) = (Lines::of(&block.text), Lines::of(&sent.text));
+    let mut findings = Findings::new(sent.block, block, &[]);
+    let finding = |flag: &Flag| {
+        let (id, message, fix) = wording(&flag.label);
+        let rule = About { id: &id, check: Check::Guardrail, cwe: None, message: &message, fix };
+        // A match may be a short number, which a hash of its line would give away.
+        let is_sensitive = matches!(flag.label.kind, LabelKind::Pii | LabelKind::Regex);
+        let identity = if is_sensitive { "" } else { &sent.text[masked.bytes(&flag.lines)] };
+        let span = findings.span(original.bytes(&flag.lines));
+        Finding { action: flag.label.action, ..findings.describe(rule, span, identity) }
+    };
+    flags.into_iter().map(finding).collect()
+}
+
+/// The rule's id, the message and the fix.
+fn wording(label: &Label) -> (String, String, &'static str) {
+    const REWRITE: &str = "Remove or rewrite these lines.";
+    const REDACT: &str = "Remove the value, or replace it with a made-up one.";
+    let plain = label.name.to_lowercase().replace('_', " ");
+    let (kind, message, fix) = match label.kind {
+        LabelKind::Content => ("content", format!("The guardrail's content filter found {plain}"), REWRITE),
+        LabelKind::Topic => ("topic", format!("The guardrail denies the topic \"{}\"", label.name), REWRITE),
+        LabelKind::Word => {
+            ("word", format!("The guardrail's word filter ({plain}) matched"), "Remove the listed word.")
+        }
+        LabelKind::Pii => ("pii", format!("The guardrail found sensitive information: {plain}"), REDACT),
+        LabelKind::Regex => ("regex", format!("The guardrail's pattern \"{}\" matched", label.name), REDACT),
+        LabelKind::Grounding => ("grounding", format!("The guardrail's {plain} check failed"), REWRITE),
+        LabelKind::Intervention => {
+            ("intervened", "The guardrail intervened without giving a cause".to_owned(), REWRITE)
+        }
+    };
+    let words = plain.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    (["guardrail", kind].into_iter().chain(words).collect::<Vec<_>>().join("-"), message, fix)
+}
+
+struct Lines<'a> {
+    text: &'a str,
+    starts: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    fn of(text: &'a str) -> Self {
+        Self {
+            text,
+            starts: [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect(),
+        }
+    }
+
+    /// Without the last line's end.
+    fn bytes(&self, lines: &Range<usize>) -> Range<usize> {
+        let [start, end] =
+            [lines.start, lines.end].map(|line| self.starts.get(line).copied().unwrap_or(self.text.len()));
+        start..start + self.text[start..end.max(start)].trim_end_matches(['\r', '\n']).len()
+    }
+}

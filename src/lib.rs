@@ -1,0 +1,36 @@
+//! A guardrail checkpoint for finished code. [`engine`] is the pipeline, and the place to start reading.
+//!
+//! ```
+//! use turnstop::checkpoint::{Block, Boundary, Decision, Request};
+//! use turnstop::config::Policy;
+//! use turnstop::engine::Inspector;
+//! use turnstop::scan::Scanner;
+//!
+//! let inspector = Inspector::new(Scanner::default(), Policy::default());
+//! let request = Request::new(Boundary::Turn, vec![Block::file("app.py", "requests.get(url, verify=False)")]);
+//! assert_eq!(inspector.inspect(&request).verdict.decision(), Decision::Block);
+//! ```
+
+// Each module depends only on those in the groups above it.
+pub mod checkpoint;
+mod cpu;
+mod files;
+pub mod text;
+
+pub mod config;
+pub mod extract;
+
+pub mod scan;
+
+pub mod store;
+
+pub mod guardrail;
+
+pub mod engine;
+
+pub mod api;
+
+pub mod report;
+pub mod server;
+
+pub mod cli;

@@ -1,0 +1,99 @@
+//! For a person: each finding with its masked line and its fix, then one line of totals.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::Report;
+use crate::checkpoint::{Action, Decision, Finding, Unchecked};
+use crate::text::{counted, printable};
+
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+const DIM: Style = Style::new().dimmed();
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let verdict = &report.verdict;
+    for finding in &verdict.findings {
+        let (style, word) = if finding.action == Action::Block { (RED, "block") } else { (YELLOW, "warn") };
+        let cwe = finding.cwe.map(|cwe| format!("CWE-{cwe}, ")).unwrap_or_default();
+        writeln!(
+            out,
+            "{}: {style}{word}{style:#} {}: {}",
+            place(finding),
+            printable(&finding.rule_id),
+            printable(&finding.message)
+        )?;
+        if !finding.excerpt.is_empty() {
+            writeln!(out, "    {DIM}|{DIM:#} {}", printable(&finding.excerpt))?;
+        }
+        writeln!(
+            out,
+            "    fix: {} {DIM}({cwe}fingerprint {}){DIM:#}\n",
+            printable(&finding.fix),
+            printable(&finding.fingerprint)
+        )?;
+    }
+    for finding in &verdict.waived {
+        let waiver = printable(finding.waived_by.as_deref().unwrap_or_default());
+        writeln!(out, "{DIM}{}: waived {}: {waiver}{DIM:#}", place(finding), printable(&finding.rule_id))?;
+    }
+    for gap in &verdict.unchecked {
+        writeln!(
+            out,
+            "{YELLOW}not checked{YELLOW:#} ({}) in {}: {}",
+            gap.check.name(),
+            report.name_blocks(gap),
+            printable(&gap.reason)
+        )?;
+    }
+    let (style, word) = match verdict.decision() {
+        Decision::Allow => (GREEN, "ALLOW"),
+        Decision::Block => (RED, "BLOCK"),
+        Decision::Undecided => (YELLOW, "UNDECIDED"),
+    };
+    writeln!(out, "{style}{word}{style:#}: {}", report.totals())
+}
+
+/// `path:line:column`, and the commit if there is one.
+pub(super) fn place(finding: &Finding) -> String {
+    let path = if finding.path.is_empty() { "<input>" } else { &finding.path };
+    let commit = finding
+        .commit
+        .as_ref()
+        .map(|id| format!(" (commit {})", &id[..id.floor_char_boundary(12)]))
+        .unwrap_or_default();
+    printable(&format!("{path}:{}:{}{commit}", finding.span.start_line, finding.span.start_column))
+}
+
+impl Report {
+    pub(super) fn name_blocks(&self, gap: &Unchecked) -> String {
+        match gap.blocks[..] {
+            [only] if let Some(path) = self.paths.get(only).filter(|path| !path.is_empty()) => printable(path),
+            _ => counted(gap.blocks.len(), "file"),
+        }
+    }
+
+    pub(super) fn totals(&self) -> String {
+        let verdict = &self.verdict;
+        let blocking = verdict.findings.iter().filter(|finding| finding.blocks()).count();
+        let mut totals = format!("{blocking} blocking, {}", counted(verdict.findings.len() - blocking, "warning"));
+        let mut add = |applies: bool, part: String| totals.extend(applies.then_some(part));
+        add(!verdict.waived.is_empty(), format!(", {} waived", verdict.waived.len()));
+        add(true, format!(" in {}", counted(self.paths.len(), "file")));
+        add(!verdict.skipped.is_empty(), format!(", {} skipped ({})", verdict.skipped.len(), self.skip_reasons()));
+        add(verdict.checked().iter().next().is_some(), format!("; checked {}", verdict.checked()));
+        add(
+            verdict.usage.spent + verdict.usage.saved > 0.0,
+            format!("; {:.1} units spent, {:.1} saved", verdict.usage.spent, verdict.usage.saved),
+        );
+        totals
+    }
+
+    fn skip_reasons(&self) -> String {
+        let reasons: std::collections::BTreeSet<&str> =
+            self.verdict.skipped.iter().map(|skipped| skipped.reason.as_str()).collect();
+        Vec::from_iter(reasons).join("; ")
+    }
+}
