@@ -96,7 +96,13 @@ impl Inspector {
         routing.checks = routing.checks & request.only;
         routing.guardrail = routing.guardrail.filter(|_| routing.checks.contains(Check::Guardrail));
         let language = Language::detect(block.language.as_deref(), block.path.as_deref(), &block.text);
-        let subject = Subject { text: &block.text, language, role: block.role, checks: routing.checks };
+        let subject = Subject {
+            text: &block.text,
+            path: block.path.as_deref(),
+            language,
+            role: block.role,
+            checks: routing.checks,
+        };
         let scan = self.scanner.scan(subject);
         // The earlier version matters only to what was found, and to what is masked for the guardrail.
         let checks: Checks = scan.detections.iter().map(|detection| detection.rule.check).collect();

@@ -46,8 +46,8 @@ const LABELS: [(Language, &str); Language::COUNT] = [
     (Language::Json, "json jsonc json5"),
     (Language::Sql, "sql psql pgsql mysql postgresql"),
     (Language::Markup, "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor config xhtml"),
-    (Language::Config, "config ini cfg conf cnf properties env dotenv rules npmrc gitconfig"),
-    (Language::Document, "document md markdown mdx rst adoc toml csv tsv lock svg css scss po map"),
+    (Language::Config, "config ini toml cfg conf cnf properties env dotenv rules npmrc gitconfig"),
+    (Language::Document, "document md markdown mdx rst adoc csv tsv lock svg css scss po map"),
     (Language::Unlabelled, "unlabelled"),
 ];
 
@@ -88,4 +88,12 @@ impl Language {
     pub fn is_programming(self) -> bool {
         (self as u8) < Self::Shell as u8
     }
+}
+
+/// Whether a path follows one of the customs for tests and their fixtures.
+pub fn is_test_path(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_test_folder = |folder| matches!(folder, "test" | "tests" | "__tests__" | "spec" | "testdata" | "fixtures");
+    let is_marked = ["_test.", ".test.", ".spec.", "_spec.", "Test.", "Tests."].iter().any(|mark| name.contains(mark));
+    !name.starts_with(".env") && (is_marked || name.starts_with("test_") || folders.split('/').any(is_test_folder))
 }

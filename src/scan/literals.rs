@@ -105,11 +105,13 @@ fn literal(before: &[u8], rest: &[u8], language: Language) -> Option<(usize, Reg
     }
     let length = match (rest, language) {
         ([b'"', b'"', b'"', ..], Python | Java | CSharp) | ([b'\'', b'\'', b'\'', ..], Python) => {
-            let is_statement = matches!(last_visible(), None | Some(b'\n')) || before.ends_with(b" r");
-            let line_before = before.trim_ascii_end().strip_suffix(b"r").unwrap_or(before).trim_ascii_end();
-            let is_docstring = language == Python
-                && is_statement
-                && !matches!(line_before.last(), Some(b'(' | b',' | b'=' | b'\\' | b'[' | b'+'));
+            let before = before.strip_suffix(b"r").unwrap_or(before);
+            let line_before = before.trim_ascii_end();
+            let starts_line = line_before.is_empty()
+                || before[line_before.len()..].contains(&b'\n')
+                || before == "\u{feff}".as_bytes();
+            let is_docstring =
+                language == Python && starts_line && !line_before.last().is_some_and(|byte| b"(,=\\[+".contains(byte));
             return Some((until(3, &rest[..3]), if is_docstring { Region::Comment } else { Region::Text }));
         }
         ([b'"', ..], Rust) if before.ends_with(b"r#") => until(1, b"\"#"),

@@ -29,6 +29,7 @@ use crate::extract;
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub text: &'a str,
+    pub path: Option<&'a str>,
     pub language: Language,
     pub role: Role,
     /// Secrets are looked for whatever this says, since they must be masked.
@@ -38,7 +39,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// Text in which only secrets matter.
     pub fn plain(text: &'a str) -> Self {
-        Self { text, language: Language::Unlabelled, role: Role::Context, checks: Check::Secrets.into() }
+        Self { text, path: None, language: Language::Unlabelled, role: Role::Context, checks: Check::Secrets.into() }
     }
 }
 
@@ -79,7 +80,7 @@ impl Scanner {
             plan::Wake::Code(wake) => cues.note(wake, hit, &source, plan),
         });
 
-        let mut scan = secrets.finish();
+        let mut scan = secrets.finish(subject.path.is_some_and(language::is_test_path));
         match subject.role {
             Role::Code if extract::is_diff(subject.text) && wants_unsafe => {
                 self.scan_code(subject.text, language, 0, &mut scan)

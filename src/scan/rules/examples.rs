@@ -56,8 +56,13 @@ impl Scanner {
         let fails = |example: &Example<'_>| {
             let role = if example.rule.check == Check::Commands { Role::Command } else { Role::Code };
             let text = template::expand(example.template, 1);
-            let scan =
-                self.scan(Subject { text: &text, language: example.language, role, checks: example.rule.check.into() });
+            let scan = self.scan(Subject {
+                text: &text,
+                path: None,
+                language: example.language,
+                role,
+                checks: example.rule.check.into(),
+            });
             let reports = scan.detections.iter().chain(&scan.outranked).any(|found| found.rule.id == example.rule.id);
             reports != example.must_match
         };

@@ -53,6 +53,11 @@ impl Rules {
         Ok(())
     }
 
+    /// The rule under which the reader reports this kind of credential.
+    pub fn reading(&self, reading: Reading) -> Option<&SecretRule> {
+        self.secrets.iter().find(|rule| rule.reads == Some(reading))
+    }
+
     /// Every rule, whatever its check.
     pub fn list(&self) -> impl Iterator<Item = About<'_>> {
         let secrets = self.secrets.iter().map(SecretRule::about);

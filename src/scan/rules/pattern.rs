@@ -10,11 +10,12 @@ use serde::Deserialize;
 pub struct Pattern {
     source: String,
     compiled: OnceLock<Regex>,
+    anchored: OnceLock<Box<Self>>,
 }
 
 impl From<String> for Pattern {
     fn from(source: String) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self { source, compiled: OnceLock::new(), anchored: OnceLock::new() }
     }
 }
 
@@ -38,6 +39,12 @@ impl Pattern {
 
     pub fn is_match(&self, text: &str) -> bool {
         self.regex().is_match(text.as_bytes())
+    }
+
+    pub fn matches_whole(&self, text: &str) -> bool {
+        // The line end closes a comment that a verbose pattern may end with.
+        let end = if self.source.starts_with("(?x") { "\n" } else { "" };
+        self.anchored.get_or_init(|| Box::new(format!("^(?:{}{end})$", self.source).into())).is_match(text)
     }
 
     /// What it reports in some windows of `text`, which are in order: the first group that took part, or else the

@@ -92,6 +92,7 @@ pub enum Reading {
     Key,
     Header,
     Url,
+    Prefixed,
 }
 
 /// How a value with no format of its own is judged.

@@ -84,11 +84,17 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
         return cursor.literal(Form::Beside);
     }
     cursor.eat("is ");
+    // Prose puts names in backticks.
+    if cursor.rest().starts_with(b"`") {
+        return None;
+    }
+    let starts_line =
+        before.iter().rev().take(LONGEST_GAP).find(|byte| !b" \t".contains(byte)).is_none_or(|&byte| byte == b'\n');
     let is_spaced = is_spaced && !is_quoted || is_indexed && cursor.skip_spaces();
     let as_flag = |bare: Assignment| Assignment { form: if is_flag { Form::Bare } else { Form::Running }, ..bare };
     is_spaced.then(|| {
         cursor
-            .literal(if is_flag { Form::Quoted } else { Form::Beside })
+            .literal(if is_flag || starts_line { Form::Quoted } else { Form::Beside })
             .or_else(|| cursor.bare(before, false).map(as_flag))
     })?
 }
@@ -268,6 +274,9 @@ impl Cursor<'_> {
         }
         value.end -= self.text[value.clone()].iter().rev().take_while(|byte| b",;".contains(byte)).count();
         let is_punctuated = value.end < self.at;
+        if !self.text[value.clone()].iter().any(|byte| b"([{".contains(byte)) {
+            value.end -= self.text[value.clone()].iter().rev().take_while(|byte| b")]}".contains(byte)).count();
+        }
         self.skip_spaces();
         let ends_line = matches!(self.rest(), [] | [b'\r' | b'\n' | b'#' | b'\\', ..] | [b'/', b'/', ..]);
         Some(Assignment {

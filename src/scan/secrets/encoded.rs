@@ -45,25 +45,36 @@ impl Decoded {
     }
 }
 
-pub fn each_decoded(text: &str, mut visit: impl FnMut(&Decoded)) {
+/// The stretches that hold percent or backslash escapes, decoded.
+pub fn unescaped(text: &str) -> impl Iterator<Item = Decoded> {
     let (bytes, mut done) = (text.as_bytes(), 0);
-    for at in memchr::memchr2_iter(b'%', b'\\', bytes) {
-        if at >= done && escape(&bytes[at..]).is_some_and(|(byte, _)| hides(&bytes[at..], byte)) {
-            let decoded = unescape(text, at, done);
-            done = decoded.whole.end.max(at + 1);
-            visit(&decoded);
-        }
-    }
-    let (mut follows_full_word, mut done) = (false, 0);
-    for (index, word) in bytes.as_chunks::<8>().0.iter().enumerate() {
-        let is_full = word.iter().fold(true, |all, &byte| all & is_base64(byte));
-        if is_full && follows_full_word && index * 8 >= done {
-            let run = base64_run(bytes, index * 8, done);
+    memchr::memchr2_iter(b'%', b'\\', bytes).filter_map(move |at| {
+        let is_hiding = at >= done && escape(&bytes[at..]).is_some_and(|(byte, _)| hides(&bytes[at..], byte));
+        is_hiding.then(|| unescape(text, at, done)).inspect(|decoded| done = decoded.whole.end.max(at + 1))
+    })
+}
+
+/// The long runs of the characters of base64, in either alphabet.
+pub fn base64_runs(text: &[u8]) -> Vec<Range<usize>> {
+    let (mut runs, mut done) = (Vec::new(), 0);
+    let (mut follows_full_word, mut at) = (false, 0);
+    // Sixteen bytes are classed at a time, which compiles to a few vector instructions.
+    for pair in text.as_chunks::<16>().0 {
+        let classes = u128::from_le_bytes(pair.map(|byte| if is_base64(byte) { 0xff } else { 0 }));
+        let (first, second) = (classes as u64 == u64::MAX, (classes >> 64) as u64 == u64::MAX);
+        if first & (follows_full_word | second) && at >= done {
+            let run = base64_run(text, at, done);
             done = run.end;
-            decode_base64(bytes, run).inspect(|decoded| visit(decoded));
+            runs.extend((run.len() >= SHORTEST_BASE64).then_some(run));
         }
-        follows_full_word = is_full;
+        (follows_full_word, at) = (second, at + 16);
     }
+    // A run at the very end may cover no whole pair.
+    if let Some(last) = text[done.max(at.saturating_sub(1))..].iter().position(|&byte| is_base64(byte)) {
+        let run = base64_run(text, done.max(at.saturating_sub(1)) + last, done);
+        runs.extend((run.len() >= SHORTEST_BASE64).then_some(run));
+    }
+    runs
 }
 
 /// Plain `\n` and `\"` are everywhere, and the reader understands them as they stand.
@@ -133,7 +144,7 @@ fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
     start..end + text[end..].iter().take(2).take_while(|&&byte| byte == b'=').count()
 }
 
-fn decode_base64(text: &[u8], run: Range<usize>) -> Option<Decoded> {
+pub fn decode_base64(text: &[u8], run: Range<usize>) -> Option<Decoded> {
     let standard = |&byte: &u8| match byte {
         b'-' => b'+',
         b'_' => b'/',
@@ -142,7 +153,7 @@ fn decode_base64(text: &[u8], run: Range<usize>) -> Option<Decoded> {
     // Nearly every run is a long name, whose first few bytes already decode to no text.
     let head: [u8; 12] = std::array::from_fn(|at| text.get(run.start + at).map_or(0, standard));
     let mut probe = [0; 9];
-    BASE64.decode_slice(head, &mut probe).ok().filter(|_| run.len() >= SHORTEST_BASE64)?;
+    BASE64.decode_slice(head, &mut probe).ok()?;
     std::str::from_utf8(&probe).map_or_else(|error| error.error_len().is_none(), |_| true).then_some(())?;
 
     let mut digits: Vec<u8> = text[run.clone()].iter().filter(|&&byte| is_base64(byte)).map(standard).collect();

@@ -63,9 +63,10 @@ fn lies_in_base64(text: &[u8], bytes: &Range<usize>) -> bool {
     let line_before = text[..bytes.start - before].strip_suffix(b"\n").map(<[u8]>::trim_ascii_end);
     let is_wrapped =
         line_before.is_some_and(|line| line.len() >= 60 && line[line.len() - 60..].iter().all(|byte| is_body(&byte)));
+    let capitals = sides.iter().filter(|byte| byte.is_ascii_uppercase()).count();
     let is_url_path = text[..bytes.start - before].ends_with(b".");
-    (is_wrapped && sides.contains(&b'+') | sides.contains(&b'/'))
-        || sides.len() >= BODY && !is_url_path && shape::wordiness(&sides) < 0.5
+    let is_random = !is_url_path && sides.len() >= BODY && capitals * 5 > sides.len() && shape::wordiness(&sides) < 0.5;
+    is_random || is_wrapped && (sides.contains(&b'+') || sides.contains(&b'/'))
 }
 
 impl SecretRule {

@@ -8,6 +8,7 @@ mod name;
 mod reader;
 mod retired;
 mod shape;
+mod unlisted;
 mod url;
 mod value;
 
@@ -20,6 +21,7 @@ use super::literals::Source;
 use super::plan::{self, Fit};
 use super::rules::{Pattern, Rules};
 use super::{Detection, Language, Scan, Scanner};
+use crate::checkpoint::Action;
 use crate::text::merge_ranges;
 
 /// Encodings inside encodings are followed this far.
@@ -42,6 +44,8 @@ enum Evidence {
     Format,
     ProviderName,
     Context,
+    /// It only looks like some provider's token.
+    Custom,
 }
 
 type Found<'r> = (Evidence, Detection<'r>);
@@ -89,8 +93,13 @@ impl<'r, 'a> Search<'r, 'a> {
         }
     }
 
-    pub fn finish(self) -> Scan<'r> {
+    /// Tests are full of made-up passwords, so there only a known format blocks.
+    pub fn finish(self, is_test: bool) -> Scan<'r> {
         let mut found = self.gather();
+        found
+            .iter_mut()
+            .filter(|(evidence, _)| is_test && *evidence >= Evidence::Context)
+            .for_each(|(_, it)| it.action = Action::Warn);
         let mut scan =
             Scan { secrets: merge_ranges(found.iter().map(|(_, it)| it.bytes.clone()).collect()), ..Scan::default() };
         found.sort_by_key(|(_, detection)| detection.bytes.start);
@@ -123,8 +132,11 @@ impl<'r, 'a> Search<'r, 'a> {
             self.found.extend(format::find(&scanner.rules.secrets[index], source, windows));
         }
         self.found.extend(scanner.retired.find_in(source.text).map(|detection| (Evidence::Retired, detection)));
+        let runs = encoded::base64_runs(source.text.as_bytes());
+        self.found.extend(runs.iter().filter_map(|run| unlisted::read(&scanner.rules, source.text, run.clone())));
         if depth < DEEPEST_ENCODING {
-            encoded::each_decoded(source.text, |decoded| {
+            let base64 = runs.into_iter().filter_map(|run| encoded::decode_base64(source.text.as_bytes(), run));
+            encoded::unescaped(source.text).chain(base64).for_each(|decoded| {
                 let inner = Source::new(&decoded.text, Language::Unlabelled);
                 let mut search = Search { depth: depth + 1, ..Search::new(scanner, &inner) };
                 scanner.plan(Language::Document).each_hit(inner.text, |wake, hit| {

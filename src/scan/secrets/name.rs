@@ -7,9 +7,9 @@ use crate::scan::plan::starts_word;
 use crate::scan::rules::Reading;
 
 /// Every credential's name holds one of these.
-pub const KEYWORDS: [&str; 19] = [
+pub const KEYWORDS: [&str; 20] = [
     "pass", "pwd", "psw", "pasw", "pssw", "_pw", "pw=", "secret", "token", "key", "auth", "cred", "bearer", "basic ",
-    "salt", "nonce", "pepper", "_api", "_pat",
+    "salt", "nonce", "pepper", "_api", "_pat", "login",
 ];
 const LONGEST_NAME: usize = 80;
 
@@ -19,7 +19,7 @@ const PASSWORD_ENDINGS: &str =
 const PASSWORD_WORDS: &str =
     "pass pw psw pwd dbpass userpass rootpass storepass keypass requirepass masterauth bindpw rootpw";
 const TOKEN_WORDS: &str = "credential credentials cred creds pat";
-const DOUBTFUL_WORDS: &str = "auth salt nonce pepper api keys tokens secrets";
+const DOUBTFUL_WORDS: &str = "auth salt nonce pepper api login keys tokens secrets";
 /// What makes a key a credential, and what makes a key or a token something else.
 const SECRET_KEYS: &str = "api access secret private priv auth app application client consumer license licence master \
     encryption encrypt crypto cipher signing sign hmac aes jwt account subscription shared service admin session server \

@@ -21,10 +21,13 @@ const SCHEMES: [&str; 6] = ["bearer ", "basic ", "token ", "apikey ", "bot ", "k
 pub fn read<'r>(rules: &'r Rules, source: &Source<'_>, name: Range<usize>) -> Option<Found<'r>> {
     let Assignment { value: mut bytes, form } = assignment::after(source.text, name.clone())?;
     let written = source.text.get(bytes.clone()).filter(|value| value.len() >= 4)?;
-    if matches!(form, Form::Bare | Form::Running) && is_expression(written, form) {
+    let is_bare = matches!(form, Form::Bare | Form::Running);
+    // A value in a query is judged once it has been decoded.
+    if is_bare && (is_expression(written, form) || written.contains("%2F")) {
         return None;
     }
-    let meaning = name::meaning(&source.text[name.clone()])?;
+    let meaning =
+        name::meaning(&source.text[name.clone()]).filter(|_| !source.text[name.clone()].ends_with(written))?;
     let scheme = SCHEMES
         .iter()
         .find(|scheme| written.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)));
@@ -46,10 +49,9 @@ pub fn read<'r>(rules: &'r Rules, source: &Source<'_>, name: Range<usize>) -> Op
         || provider(rules, source.text, &name, &bytes).filter(|_| reading != Reading::Password || action.is_some());
     let (evidence, rule, action) = match (form != Form::Bytes && value.len() >= 12).then(provider).flatten() {
         Some(rule) => (Evidence::ProviderName, rule, rule.action),
-        None => (Evidence::Context, rules.secrets.iter().find(|rule| rule.reads == Some(reading))?, action?),
+        None => (Evidence::Context, rules.reading(reading)?, action?),
     };
     // Outside a string, a bare word in a program is a variable.
-    let is_bare = matches!(form, Form::Bare | Form::Running);
     let is_variable = is_bare
         && (source.language.is_programming() || source.language == Language::Terraform)
         && source.region_at(bytes.start) == Region::Code;
@@ -58,6 +60,12 @@ pub fn read<'r>(rules: &'r Rules, source: &Source<'_>, name: Range<usize>) -> Op
 
 fn judge(source: &Source<'_>, bytes: Range<usize>, meaning: Meaning, form: Form) -> Option<Action> {
     let value = &source.text[bytes.clone()];
+    if form == Form::Quoted
+        && matches!(meaning, Meaning::Secret | Meaning::Credential(Reading::Password))
+        && value::is_passphrase(source, bytes.clone())
+    {
+        return Some(Action::Warn);
+    }
     let strength = value::strength(value)?;
     let needed = match form {
         Form::Running => Strength::Random,
@@ -129,12 +137,7 @@ fn is_expression(word: &str, form: Form) -> bool {
 fn provider<'r>(rules: &'r Rules, text: &str, name: &Range<usize>, bytes: &Range<usize>) -> Option<&'r SecretRule> {
     let value = text.get(bytes.clone()).filter(|value| value::strength(value) >= Some(Strength::Mixed))?;
     let near = text[text.floor_char_boundary(name.start.saturating_sub(PROVIDER_REACH))..name.end].to_ascii_lowercase();
-    let fits = |rule: &SecretRule| {
-        rule.pattern
-            .as_ref()
-            .and_then(|it| it.regex().find(value.as_bytes()))
-            .is_some_and(|found| found.len() == value.len())
-    };
+    let fits = |rule: &SecretRule| rule.pattern.as_ref().is_some_and(|pattern| pattern.matches_whole(value));
     let nearest =
         |rule: &'r SecretRule| Some((rule.names.iter().filter_map(|name| near.rfind(name.as_str())).max()?, rule));
     rules

@@ -57,6 +57,7 @@ pub fn is_stand_in(value: &str) -> bool {
     let says = |word: &&str| lower.contains(word) && (word.len() >= 6 || wordiness(value.as_bytes()) > 0.6);
     filler * 10 >= tail.len() * 9 && !tail.is_empty()
         || ["xxxxxx", "****", "...", "…", "••"].iter().any(|run| lower.contains(run)) && value.len() <= 256
+        || lower.ends_with("xxxx") && value.len() <= 16
         || STAND_IN_WORDS.iter().any(says)
 }
 

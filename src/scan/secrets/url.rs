@@ -30,6 +30,6 @@ pub fn read<'r>(rules: &'r Rules, source: &Source<'_>, start: usize) -> Option<F
     let is_local = !host.contains(&b'.') || host.starts_with(b"127.");
     let action = value::judge(source, password.clone(), ValueKind::Password)?;
     let action = if is_local && value::strength(written) < Some(Strength::Random) { Action::Warn } else { action };
-    let rule = rules.secrets.iter().find(|rule| rule.reads == Some(Reading::Url))?;
+    let rule = rules.reading(Reading::Url)?;
     Some((Evidence::Context, Detection::new(rule.about(), password, action)))
 }

@@ -15,6 +15,9 @@ const NOT_VALUES: &str = "none null nil true false yes no on off undefined empty
     blank ignore never always same include omit basic bearer digest oauth oauth2 sha1 sha256 sha512 md5 base64 utf-8 \
     utf8 ascii new old current off n/a tbd xxx xxxx xxxxx yyy zzz abc something whatever anything wrong incorrect void";
 
+const SENTENCE_WORDS: &str = "the not required enter invalid must your please wrong for and too cannot field missing new \
+    does was has been should will this that with from error empty incorrect value long short some any here";
+
 /// What is kept elsewhere, and only pointed to.
 const POINTERS: [&str; 22] = [
     "./",
@@ -74,7 +77,7 @@ pub fn judge(source: &Source<'_>, bytes: Range<usize>, kind: ValueKind) -> Optio
                 length >= 8 && (classes >= 3 || strength == Strength::Random) && !name::mentions_credential(value);
             Some(if is_strong && !is_shown() { Action::Block } else { Action::Warn })
         }
-        (ValueKind::Token, Strength::Random) if length >= 10 => Some(Action::Warn),
+        (ValueKind::Token, Strength::Random) if length >= 12 => Some(Action::Warn),
         (ValueKind::Token, Strength::Mixed) if length >= 12 && shape::separators(value.as_bytes()) < 2 => {
             Some(Action::Warn)
         }
@@ -98,23 +101,47 @@ pub fn strength(value: &str) -> Option<Strength> {
     let humps = bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
     let is_wordy = shape::wordiness(bytes) >= if humps * 6 > bytes.len() && has_digit { 0.75 } else { 0.6 };
     let is_name =
-        shape::separators(bytes) * 7 > bytes.len() && !has_sign && (!has_digit || shape::wordiness(bytes) > 0.4);
+        shape::separators(bytes) * 7 >= bytes.len() && !has_sign && (!has_digit || shape::wordiness(bytes) > 0.4)
+            || is_wordy
+                && !has_sign
+                && name::mentions_credential(value)
+                && shape::words(bytes).count() + shape::separators(bytes) >= 3;
+    let is_repetitive = shape::variety(bytes) < (bytes.len() / 3).min(8);
     Some(match () {
-        () if is_sequence || bytes.iter().all(|byte| !byte.is_ascii_alphabetic()) && bytes.len() < 20 => Strength::Weak,
+        () if is_sequence
+            || is_repetitive
+            || bytes.iter().all(|byte| !byte.is_ascii_alphabetic()) && bytes.len() < 20 =>
+        {
+            Strength::Weak
+        }
         () if !is_wordy && !is_name && bytes.len() >= 10 => Strength::Random,
         () if has_sign || has_digit && !is_name || !is_wordy && !is_name && bytes.len() >= 7 => Strength::Mixed,
         () => Strength::Weak,
     })
 }
 
-/// Docs and comments show passwords that open nothing.
-fn is_documentation(source: &Source<'_>, at: usize) -> bool {
-    let is_data = || {
-        !source.text[source.text.floor_char_boundary(at.saturating_sub(2000))..at].contains("```")
-            && source.text.starts_with('[')
+/// A few plain words that make no sentence. Files of translations are full of those, so they do not count there.
+pub fn is_passphrase(source: &Source<'_>, bytes: Range<usize>) -> bool {
+    let value = &source.text[bytes.clone()];
+    let is_plain = |word: &str| {
+        word.len() >= 3
+            && word.bytes().all(|byte| byte.is_ascii_lowercase())
+            && !SENTENCE_WORDS.split(' ').any(|it| it == word)
     };
-    source.language == Language::Document && !is_data()
-        || source.language.is_programming() && source.region_at(at) == Region::Comment
+    (2..=8).contains(&value.split(' ').count())
+        && value.split(' ').all(is_plain)
+        && !name::mentions_credential(value)
+        && !matches!(source.language, Language::Json | Language::Yaml | Language::Markup)
+        && !is_documentation(source, bytes.start)
+}
+
+/// Docs, comments and the long strings that hold help texts show passwords that open nothing.
+fn is_documentation(source: &Source<'_>, at: usize) -> bool {
+    let shows = |(bytes, region): &(Range<usize>, Region)| {
+        bytes.start < at && (*region == Region::Comment || bytes.len() > 400)
+    };
+    source.language == Language::Document
+        || source.language.is_programming() && source.literals_from(at).first().is_some_and(shows)
 }
 
 fn is_reference(value: &str) -> bool {

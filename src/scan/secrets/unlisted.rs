@@ -1,0 +1,33 @@
+//! Tokens of providers that no rule lists yet. Most new ones follow one custom: a short prefix, then a random body.
+
+use std::ops::Range;
+
+use super::shape::{self, Look};
+use super::{Evidence, Found};
+use crate::checkpoint::Action;
+use crate::scan::Detection;
+use crate::scan::rules::{Reading, Rules};
+
+const BODY: Range<usize> = 28..130;
+/// Prefixes of public keys, digests and the ids of objects, which follow the same custom.
+const NOT_SECRET: &str = "pk pub public phc sha sha1 sha256 sha384 sha512 md5 nonce id uuid req request msg call toolu \
+    srvtoolu chatcmpl cmpl resp run thread asst file batch evt event org cs acct price prod plan user trace span etag";
+
+/// `run` is a stretch of letters, digits and the signs of base64.
+pub fn read<'r>(rules: &'r Rules, text: &str, run: Range<usize>) -> Option<Found<'r>> {
+    let token = text.get(run.clone()).filter(|token| (BODY.start..BODY.end + 20).contains(&token.len()))?;
+    let (prefix, body) =
+        token.rsplit_once(['_', '-']).filter(|(prefix, body)| prefix.len() <= 16 && BODY.contains(&body.len()))?;
+    let mut words = prefix.split(['_', '-']);
+    let is_word = |word: &str| {
+        (2..=9).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    let is_prefix = words.clone().all(is_word) && !words.any(|word| NOT_SECRET.split(' ').any(|plain| plain == word));
+    let is_random = body.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && shape::classes(body.as_bytes()) == 3
+        && shape::wordiness(body.as_bytes()) < 0.55
+        && shape::look(body) == Look::Genuine;
+    let is_in_name = text[..run.start].ends_with('.') || text[run.end..].starts_with('(');
+    let rule = (is_prefix && is_random && !is_in_name).then(|| rules.reading(Reading::Prefixed))??;
+    Some((Evidence::Custom, Detection::new(rule.about(), run, Action::Warn)))
+}
