@@ -36,3 +36,18 @@ pub fn lock_beside(path: &Path) -> io::Result<File> {
 fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
+
+/// On Windows every file counts as one.
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    return fs::metadata(path).is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0);
+    #[cfg(not(unix))]
+    return path.exists();
+}
+
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755));
+    #[cfg(not(unix))]
+    return fs::metadata(path).map(drop);
+}

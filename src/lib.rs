@@ -19,12 +19,15 @@ pub mod text;
 
 pub mod config;
 pub mod extract;
+pub mod git;
 
 pub mod scan;
 
+pub mod agent;
 pub mod store;
 
 pub mod guardrail;
+pub mod install;
 
 pub mod engine;
 

@@ -112,6 +112,7 @@ impl From<Verdict> for proto::CheckResponse {
                 .map(|Skipped { path, reason }| proto::Skipped { path, reason })
                 .collect(),
             usage: Some(verdict.usage.into()),
+            shadow_decision: verdict.shadowed.map(Into::into),
         }
     }
 }
@@ -131,6 +132,10 @@ impl TryFrom<proto::CheckResponse> for Verdict {
             unchecked,
             skipped: Vec::new(),
             usage: response.usage.map(Into::into).unwrap_or_default(),
+            shadowed: response
+                .shadow_decision
+                .map(|it| Decision::from_wire(it, || "shadow_decision".into()))
+                .transpose()?,
         };
         // An empty message would otherwise read as a clean verdict.
         let agrees = Decision::from_wire(response.decision, || "decision".into())? == verdict.decision();

@@ -44,6 +44,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// For reports that need some path.
+    pub fn path_or_input(&self) -> &str {
+        if self.path.is_empty() { "(input)" } else { &self.path }
+    }
+
     pub fn blocks(&self) -> bool {
         self.action == Action::Block
     }

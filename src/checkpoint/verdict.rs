@@ -1,13 +1,23 @@
 use std::time::Duration;
 
-use super::{Check, Checks, Finding, Usage};
+use super::{Action, Check, Checks, Finding, Usage};
 
 /// The answer for a whole request. There are three, so that unchecked text never passes for clean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
     Allow,
-    Block,
     Undecided,
+    Block,
+}
+
+impl Decision {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "ALLOW",
+            Self::Block => "BLOCK",
+            Self::Undecided => "UNDECIDED",
+        }
+    }
 }
 
 /// A check that the policy asks for and that did not finish.
@@ -45,17 +55,27 @@ pub struct Verdict {
     pub unchecked: Vec<Unchecked>,
     pub skipped: Vec<Skipped>,
     pub usage: Usage,
+    /// In shadow mode all is let through, and this is what would have been decided.
+    pub shadowed: Option<Decision>,
 }
 
 impl Verdict {
     pub fn decision(&self) -> Decision {
         if self.findings.iter().any(Finding::blocks) {
             Decision::Block
-        } else if self.unchecked.is_empty() {
+        } else if self.unchecked.is_empty() || self.shadowed.is_some() {
             Decision::Allow
         } else {
             Decision::Undecided
         }
+    }
+
+    /// Lets it through, and keeps the findings as warnings.
+    #[must_use]
+    pub fn in_shadow(mut self) -> Self {
+        self.shadowed = self.shadowed.or(Some(self.decision()));
+        self.findings.iter_mut().for_each(|finding| finding.action = Action::Warn);
+        self
     }
 
     /// The checks that finished everywhere.
@@ -86,6 +106,7 @@ impl Verdict {
         self.asked |= other.asked;
         self.skipped.extend(other.skipped);
         self.usage += other.usage;
+        self.shadowed = self.shadowed.max(other.shadowed);
     }
 
     /// Puts the findings in reading order.

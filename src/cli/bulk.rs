@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::checker::Checker;
-use crate::checkpoint::{Block, Boundary, Check, Checks, Decision, Request, Skipped, Span, Unchecked, Verdict};
+use crate::checkpoint::{Block, Boundary, Check, Checks, Decision, Finding, Request, Skipped, Unchecked, Verdict};
 use crate::engine::ALREADY_REFUSED;
 use crate::report::Report;
-use crate::text::{Positions, line_around};
+use crate::text::{self, Positions, line_around};
 
 const REQUEST_BYTES: u64 = 256 << 10;
 const REQUEST_BLOCKS: usize = 500;
@@ -38,9 +38,16 @@ pub enum Loaded {
 }
 
 impl Loaded {
-    pub const BINARY: Self = Self::Skipped("binary, or UTF-16 without a byte order mark");
+    pub const NOT_A_FILE: Self = Self::Skipped("link or special file");
 
-    pub fn too_large(limit: usize) -> Self {
+    /// The text of a file of `size` bytes. Of one over the limit, its start is enough.
+    pub fn decode(bytes: &[u8], size: u64, limit: usize) -> Result<String, Self> {
+        let text =
+            text::decode_unless_binary(bytes).ok_or(Self::Skipped("binary, or UTF-16 without a byte order mark"))?;
+        if size > limit as u64 { Err(Self::too_large(limit)) } else { Ok(text) }
+    }
+
+    fn too_large(limit: usize) -> Self {
         Self::Unreadable(format!("over the limit of {limit} bytes for a text file (`limits.file_bytes`)"))
     }
 }
@@ -82,15 +89,21 @@ impl<'a> Bulk<'a> {
 
     /// The report numbers the items that hold text, in order.
     pub fn check(&self, items: &[impl Item]) -> anyhow::Result<Report> {
+        self.check_numbered(items).map(|(report, _)| report)
+    }
+
+    /// Also returns the item that each of the report's numbers stands for.
+    pub fn check_numbered(&self, items: &[impl Item]) -> anyhow::Result<(Report, Vec<usize>)> {
         let (groups, next) = (self.groups(items), AtomicUsize::new(0));
-        let may_wait = self.checker.is_remote() || !self.checker.settings.guardrails.is_empty();
-        let progress = (may_wait && groups.len() > 1).then(|| progress_bar(items.iter().map(Item::size).sum()));
+
+        let progress = (self.checker.has_guardrail() && groups.len() > 1)
+            .then(|| progress_bar(items.iter().map(Item::size).sum()));
         let work = || {
             let claimed = std::iter::from_fn(|| groups.get(next.fetch_add(1, Ordering::Relaxed)));
             let check = |group: &Range<usize>| {
-                let report = self.check_group(&items[group.clone()])?;
+                let (report, numbered) = self.check_group(items, group.clone())?;
                 progress.iter().for_each(|bar| bar.inc(items[group.clone()].iter().map(Item::size).sum()));
-                Ok((group.start, report))
+                Ok((group.start, report, numbered))
             };
             claimed.map(check).collect::<anyhow::Result<Vec<_>>>()
         };
@@ -108,17 +121,19 @@ impl<'a> Bulk<'a> {
         });
         progress.iter().for_each(ProgressBar::finish_and_clear);
 
-        let mut parts: Vec<(usize, Report)> = shares?.into_iter().flatten().collect();
-        parts.sort_by_key(|(start, _)| *start);
-        let mut whole = Report::default();
-        parts.into_iter().for_each(|(_, part)| whole.append(part));
-        Ok(whole)
+        let mut parts: Vec<_> = shares?.into_iter().flatten().collect();
+        parts.sort_by_key(|(start, ..)| *start);
+        let (mut whole, mut all_numbered) = (Report::default(), Vec::new());
+        for (_, part, numbered) in parts {
+            whole.append(part);
+            all_numbered.extend(numbered);
+        }
+        Ok((whole, all_numbered))
     }
 
     fn groups(&self, items: &[impl Item]) -> Vec<Range<usize>> {
-        let limits = self.checker.settings.limits;
         let (most_bytes, most_blocks) =
-            (REQUEST_BYTES.min(limits.request_bytes.get() as u64 / 2), REQUEST_BLOCKS.min(limits.request_blocks.get()));
+            (self.request_bytes(), REQUEST_BLOCKS.min(self.checker.settings.limits.request_blocks.get()));
         let (mut groups, mut bytes) = (Vec::<Range<usize>>::new(), 0);
         for (index, item) in items.iter().enumerate() {
             bytes += item.size();
@@ -133,9 +148,13 @@ impl<'a> Bulk<'a> {
         groups
     }
 
-    fn check_group(&self, items: &[impl Item]) -> anyhow::Result<Report> {
-        let (mut report, mut blocks, mut numbers) = (Report::default(), Vec::new(), Vec::new());
-        for item in items {
+    fn request_bytes(&self) -> u64 {
+        REQUEST_BYTES.min(self.checker.settings.limits.request_bytes.get() as u64 / 2)
+    }
+
+    fn check_group(&self, items: &[impl Item], group: Range<usize>) -> anyhow::Result<(Report, Vec<usize>)> {
+        let (mut report, mut numbered, mut waiting) = (Report::default(), Vec::new(), Vec::<(usize, Block)>::new());
+        for (index, item) in group.clone().zip(&items[group]) {
             match item.load(self.checker.settings.limits.file_bytes.get()) {
                 Loaded::Skipped(reason) => {
                     report.verdict.skipped.push(Skipped { path: item.path(), reason: reason.into() });
@@ -146,25 +165,36 @@ impl<'a> Bulk<'a> {
                     report.verdict.leave_unchecked(Unchecked::new(
                         check,
                         format!("{}: {cause}", item.path()),
-                        [report.paths.len()],
+                        [numbered.len()],
                     ));
                 }
                 Loaded::Text(block) => {
-                    blocks.push(block);
-                    numbers.push(report.paths.len());
+                    // An item's size was only a guess.
+                    if waiting.iter().map(|(_, block)| block).chain([&block]).map(Item::size).sum::<u64>()
+                        > self.request_bytes()
+                    {
+                        self.send(std::mem::take(&mut waiting), &mut report.verdict)?;
+                    }
+                    waiting.push((numbered.len(), block));
                 }
             }
             report.paths.push(item.path());
+            numbered.push(index);
         }
-        let request = Request { boundary: self.boundary, blocks, only: self.only };
+        self.send(waiting, &mut report.verdict)?;
+        Ok((report, numbered))
+    }
+
+    fn send(&self, numbered: Vec<(usize, Block)>, whole: &mut Verdict) -> anyhow::Result<()> {
+        let (numbers, blocks): (Vec<usize>, Vec<Block>) = numbered.into_iter().unzip();
         let part_size = self.checker.settings.limits.request_bytes.get() / 2;
-        let verdict = match &request.blocks[..] {
-            [] => Verdict::default(),
+        let verdict = match &blocks[..] {
+            [] => return Ok(()),
             [large] if self.checker.is_remote() && large.size() > part_size => self.check_in_parts(large, part_size)?,
-            _ => self.check_patiently(request)?,
+            _ => self.check_patiently(Request { boundary: self.boundary, blocks, only: self.only })?,
         };
-        report.verdict.absorb(verdict, |block| numbers.get(block).copied().unwrap_or_default());
-        Ok(report)
+        whole.absorb(verdict, |block| numbers.get(block).copied().unwrap_or_default());
+        Ok(())
     }
 
     fn check_in_parts(&self, block: &Block, size: usize) -> anyhow::Result<Verdict> {
@@ -180,13 +210,11 @@ impl<'a> Bulk<'a> {
             };
             let mut verdict =
                 self.check_patiently(Request { boundary: self.boundary, blocks: vec![part], only: self.only })?;
+            positions.shift(&mut verdict, start);
             for (findings, known) in [(&mut verdict.findings, &whole.findings), (&mut verdict.waived, &whole.waived)] {
-                findings
-                    .iter_mut()
-                    .for_each(|it| it.span = positions.span(start + it.span.start_byte..start + it.span.end_byte));
                 let is_known =
-                    |span: Span, rule: &str| known.iter().any(|known| known.span == span && known.rule_id == rule);
-                findings.retain(|it| it.span.start_byte > start + 2 * overlap || !is_known(it.span, &it.rule_id));
+                    |it: &Finding| known.iter().any(|known| known.span == it.span && known.rule_id == it.rule_id);
+                findings.retain(|it| it.span.start_byte > start + 2 * overlap || !is_known(it));
             }
             whole.absorb(verdict, |_| 0);
             if end == text.len() {
@@ -223,8 +251,8 @@ impl<'a> Bulk<'a> {
             idle_attempts = if verdict.usage.saved > before.usage.saved { 0 } else { idle_attempts + 1 };
             usage += crate::checkpoint::Usage { saved: 0.0, ..verdict.usage };
         }
-        let has_guardrail = self.checker.is_remote() || !self.checker.settings.guardrails.is_empty();
-        if is_cut_short && has_guardrail {
+
+        if is_cut_short {
             verdict.leave_unchecked(Unchecked::new(Check::Guardrail, ALREADY_REFUSED, 0..request.blocks.len()));
         }
         self.is_refused.fetch_or(verdict.unchecked.iter().any(|gap| gap.reason == ALREADY_REFUSED), Ordering::Relaxed);

@@ -9,11 +9,27 @@ use tokio::runtime::Runtime;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::project::{Project, ReadFile};
 use crate::api::{Client, ClientError};
-use crate::checkpoint::{Caller, Check, Decision, Request, Unchecked, Verdict};
+use crate::checkpoint::{Caller, Check, Checks, Decision, Request, Unchecked, Verdict};
 use crate::config::{HttpUrl, Settings};
 use crate::engine::{ALREADY_REFUSED, Engine, Inspector};
 use crate::guardrail::Terms;
+
+/// What a command was asked to do, before a version of the repository's policy is chosen.
+pub struct Run {
+    pub settings: Settings,
+    pub only: Checks,
+    /// How long to wait for a server and for quota. Without it, for as long as the work advances.
+    pub time: Option<Duration>,
+}
+
+impl Run {
+    pub fn checker(&self, project: &Project, read: impl ReadFile) -> anyhow::Result<Checker> {
+        let (policy, rules) = project.policy(&self.settings, read)?;
+        Ok(Checker::new(self.settings.clone(), Inspector::load(&self.settings, policy, rules)?))
+    }
+}
 
 pub struct Checker {
     pub settings: Settings,
@@ -25,7 +41,7 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(settings: Settings, inspector: Inspector) -> Self {
+    fn new(settings: Settings, inspector: Inspector) -> Self {
         Self {
             settings,
             inspector: inspector.into(),
@@ -39,7 +55,16 @@ impl Checker {
         self.settings.client.server.is_some()
     }
 
+    /// Whether anything beyond the local checks may be asked.
+    pub fn has_guardrail(&self) -> bool {
+        self.is_remote() || !self.settings.guardrails.is_empty()
+    }
+
     pub fn check(&self, request: &Request, time: Duration) -> anyhow::Result<Verdict> {
+        self.decide(request, time).map(|verdict| self.inspector.policy().enforce(verdict))
+    }
+
+    fn decide(&self, request: &Request, time: Duration) -> anyhow::Result<Verdict> {
         if let Some(server) = &self.settings.client.server {
             return self.block_on(self.ask(server, request, time));
         }

@@ -3,12 +3,18 @@
 mod bulk;
 mod check;
 mod checker;
+mod commits;
+mod doctor;
+mod git_hook;
+mod hook;
+mod install;
 mod project;
 mod retire;
 mod rules;
 mod serve;
 mod walk;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,10 +37,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check files or standard input. Exits 0 to allow, 1 to block, 2 on an error and 3 if undecided
+    /// Check files, standard input, the index or commits. Exits 0 to allow, 1 to block, 2 on an error and 3 if undecided
     Check(check::Arguments),
     /// Serve gRPC and HTTP on one port
     Serve(serve::Arguments),
+    /// Put turnstop into coding agents' settings and git's hooks
+    Install(install::Arguments),
+    /// Try every installed hook, the server and the guardrail with a canary
+    Doctor(doctor::Arguments),
+    /// Answer a coding agent's hook. Reads its JSON from standard input, and always exits 0
+    Hook(hook::Arguments),
+    /// Answer one of git's hooks
+    GitHook(git_hook::Arguments),
     /// List, show or test the rules
     Rules(rules::Arguments),
     /// Block a secret for good, wherever it appears. Reads it from standard input
@@ -60,7 +74,17 @@ pub fn main() -> ExitCode {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         let _ = writeln!(io::stderr(), "turnstop: internal error at {place}; please report it");
     }));
+    let command_line: Vec<OsString> = std::env::args_os().collect();
+    let wants_help = command_line.len() == 2 || command_line.iter().any(|word| word == "--help" || word == "-h");
+    if command_line.get(1).is_some_and(|word| word == "hook") && !wants_help {
+        hook::main(&command_line);
+        return ExitCode::SUCCESS;
+    }
     let run = || match Cli::parse().command {
+        Command::Hook(_) => Ok(ExitCode::SUCCESS),
+        Command::GitHook(arguments) => git_hook::run(&arguments),
+        Command::Install(arguments) => install::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Rules(arguments) => rules::run(arguments),

@@ -4,7 +4,6 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use crate::config::{ConfigError, Document, FILE_NAME, Policy, Settings};
-use crate::engine::Inspector;
 use crate::text;
 
 /// Reads a file of some version of the repository, if that has it.
@@ -32,6 +31,13 @@ impl Project {
         std::env::current_dir().map(Self::around)
     }
 
+    /// Where git keeps this worktree's own state. It is read without starting git, which a tool call has no time for.
+    pub fn git_folder(&self) -> Option<PathBuf> {
+        let entry = self.root.join(".git");
+        let pointed = || Some(self.root.join(std::fs::read_to_string(&entry).ok()?.strip_prefix("gitdir:")?.trim()));
+        if entry.is_dir() { Some(entry) } else { pointed() }
+    }
+
     /// A path as blocks carry it: from the root, with slashes.
     pub fn block_path(&self, path: &Path) -> String {
         relative(&self.working_folder.join(path), &self.root)
@@ -50,14 +56,7 @@ impl Project {
         }
     }
 
-    /// The local checks under the operator's settings and the repository's policy, which `read` fetches from the
-    /// version of the repository that is to judge.
-    pub fn inspector(&self, settings: &Settings, read: impl ReadFile) -> Result<Inspector, ConfigError> {
-        let (policy, rules) = self.policy(settings, read)?;
-        Inspector::load(settings, policy, rules)
-    }
-
-    /// The policy in force, and the repository's rule files.
+    /// The policy in force, and the repository's rule files. `read` fetches from the version that is to judge.
     pub fn policy(&self, settings: &Settings, read: impl ReadFile) -> Result<(Policy, Vec<Document>), ConfigError> {
         let document = |path: &str| {
             let bytes = read(path).map_err(|error| ConfigError::new(path, error))?;

@@ -44,7 +44,7 @@ pub async fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             "no guardrail is configured, so only the local checks run; name one in a file given with --config"
         );
     }
-    tracing::info!("listening on {}", listener.local_addr()?);
+    tracing::info!("listening on http://{}", listener.local_addr()?);
     server::serve(listener, service.into(), async { drop(tokio::signal::ctrl_c().await) }).await;
     Ok(ExitCode::SUCCESS)
 }

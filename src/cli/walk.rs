@@ -62,7 +62,7 @@ impl Item for FoundFile<'_> {
         match &self.size {
             Ok(Some(size)) => read(&self.path, *size, limit)
                 .map_or_else(|other| other, |text| Loaded::Text(Block::file(self.path(), text))),
-            Ok(None) => Loaded::Skipped("link or special file"),
+            Ok(None) => Loaded::NOT_A_FILE,
             Err(cause) => Loaded::Unreadable(cause.clone()),
         }
     }
@@ -70,12 +70,10 @@ impl Item for FoundFile<'_> {
 
 /// Of a file over the limit, only enough is read to tell whether it is binary.
 pub fn read(path: &Path, size: u64, limit: usize) -> Result<String, Loaded> {
-    let is_large = size > limit as u64;
-    let wanted = if is_large { text::BINARY_PROBE } else { limit + 1 };
+    let wanted = if size > limit as u64 { text::BINARY_PROBE } else { limit + 1 };
     let mut bytes = Vec::with_capacity(wanted.min(size as usize + 1));
     File::open(path)
         .and_then(|file| file.take(wanted as u64).read_to_end(&mut bytes))
         .map_err(|error| Loaded::Unreadable(error.to_string()))?;
-    let text = text::decode_unless_binary(&bytes).ok_or(Loaded::BINARY)?;
-    if is_large || bytes.len() > limit { Err(Loaded::too_large(limit)) } else { Ok(text) }
+    Loaded::decode(&bytes, size.max(bytes.len() as u64), limit)
 }

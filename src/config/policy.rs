@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, de};
 
 use super::{ConfigError, Document, Settings};
-use crate::checkpoint::{Block, Boundary, Check, Checks, Finding, Role};
+use crate::checkpoint::{Block, Boundary, Check, Checks, Finding, Role, Verdict};
 
 /// Machine-written lists of names and hashes: large, often changed, and of no interest to a classifier.
 const LOCKFILES: [&str; 8] = [
@@ -31,6 +31,8 @@ pub struct Policy {
     /// Narrows every route.
     excluded: Checks,
     pub on_undecided: Option<OnUndecided>,
+    /// Decide and record, but let all through.
+    pub shadow: bool,
 }
 
 /// What the policy asks for one block.
@@ -51,6 +53,7 @@ impl Policy {
             has_default_guardrail: settings.guardrails.contains_key(Self::DEFAULT_GUARDRAIL),
             excluded: Checks::NONE,
             on_undecided: settings.policy.on_undecided,
+            shadow: settings.policy.shadow,
         }
     }
 
@@ -89,6 +92,11 @@ impl Policy {
         Routing { checks: if guardrail.is_some() { checks } else { checks & Checks::LOCAL }, guardrail }
     }
 
+    /// The verdict that the caller gets.
+    pub fn enforce(&self, verdict: Verdict) -> Verdict {
+        if self.shadow { verdict.in_shadow() } else { verdict }
+    }
+
     /// The reason of an exception that lifts this finding today.
     pub fn exception_for(&self, finding: &Finding) -> Option<&str> {
         self.exceptions.iter().find(|exception| exception.lifts(finding)).map(|exception| exception.reason.as_str())
@@ -120,6 +128,7 @@ pub enum OnUndecided {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PolicySection {
     on_undecided: Option<OnUndecided>,
+    shadow: bool,
 }
 
 #[derive(Clone, Deserialize)]

@@ -27,9 +27,11 @@ impl<'a> Findings<'a> {
     }
 
     pub fn of(&mut self, detection: &Detection<'_>) -> Finding {
-        let excerpt = self.excerpt(detection.bytes.start);
-        // A hash of a weak password could be tested against guesses, so its masked line stands in for it.
-        let identity = if detection.is_unguessable { &self.block.text[detection.bytes.clone()] } else { &excerpt };
+        let line = line_around(&self.block.text, detection.bytes.start, EXCERPT_REACH);
+        let (excerpt, lead) = (self.masked(line.clone()), self.masked(line.start..line.end.min(detection.bytes.end)));
+        // A hash of a weak password could be tested against guesses, so its masked line stands in for it. A comment
+        // after the finding, such as a marker, makes no difference.
+        let identity = if detection.is_unguessable { &self.block.text[detection.bytes.clone()] } else { &lead };
         let span = self.span(detection.bytes.clone());
         let finding = self.describe(detection.rule, span, identity);
         Finding { action: detection.action, excerpt, ..finding }
@@ -64,9 +66,8 @@ impl<'a> Findings<'a> {
         }
     }
 
-    fn excerpt(&self, at: usize) -> String {
+    fn masked(&self, line: Range<usize>) -> String {
         let text = &self.block.text;
-        let line = line_around(text, at, EXCERPT_REACH);
         let from = self.secrets.partition_point(|secret| secret.end <= line.start);
         let within = self.secrets[from..].iter().take_while(|secret| secret.start < line.end);
         let secrets: Vec<_> = within

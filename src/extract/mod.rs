@@ -1,7 +1,9 @@
-//! Finds the code inside other things: Markdown fences and diffs.
+//! Finds the code inside other things: Markdown fences, diffs, patches and tool calls. Gateways and hooks share it.
 
 mod diff;
 mod fences;
+pub mod patch;
+pub mod tool_call;
 
 pub use diff::{is_diff, new_side};
 pub use fences::{Fence, fences};

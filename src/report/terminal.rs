@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Report;
-use crate::checkpoint::{Action, Decision, Finding, Unchecked};
+use crate::checkpoint::{Action, Decision, Finding};
 use crate::text::{counted, printable};
 
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -40,25 +40,19 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{DIM}{}: waived {}: {waiver}{DIM:#}", place(finding), printable(&finding.rule_id))?;
     }
     for gap in &verdict.unchecked {
-        writeln!(
-            out,
-            "{YELLOW}not checked{YELLOW:#} ({}) in {}: {}",
-            gap.check.name(),
-            report.name_blocks(gap),
-            printable(&gap.reason)
-        )?;
+        writeln!(out, "{YELLOW}{}{YELLOW:#}", printable(&report.describe_gap(gap)))?;
     }
-    let (style, word) = match verdict.decision() {
-        Decision::Allow => (GREEN, "ALLOW"),
-        Decision::Block => (RED, "BLOCK"),
-        Decision::Undecided => (YELLOW, "UNDECIDED"),
+    let style = match verdict.decision() {
+        Decision::Allow => GREEN,
+        Decision::Block => RED,
+        Decision::Undecided => YELLOW,
     };
-    writeln!(out, "{style}{word}{style:#}: {}", report.totals())
+    writeln!(out, "{style}{}{style:#}: {}", verdict.decision().name(), report.totals())
 }
 
 /// `path:line:column`, and the commit if there is one.
 pub(super) fn place(finding: &Finding) -> String {
-    let path = if finding.path.is_empty() { "<input>" } else { &finding.path };
+    let path = finding.path_or_input();
     let commit = finding
         .commit
         .as_ref()
@@ -68,13 +62,6 @@ pub(super) fn place(finding: &Finding) -> String {
 }
 
 impl Report {
-    pub(super) fn name_blocks(&self, gap: &Unchecked) -> String {
-        match gap.blocks[..] {
-            [only] if let Some(path) = self.paths.get(only).filter(|path| !path.is_empty()) => printable(path),
-            _ => counted(gap.blocks.len(), "file"),
-        }
-    }
-
     pub(super) fn totals(&self) -> String {
         let verdict = &self.verdict;
         let blocking = verdict.findings.iter().filter(|finding| finding.blocks()).count();
@@ -87,6 +74,10 @@ impl Report {
         add(
             verdict.usage.spent + verdict.usage.saved > 0.0,
             format!("; {:.1} units spent, {:.1} saved", verdict.usage.spent, verdict.usage.saved),
+        );
+        add(
+            verdict.shadowed.is_some(),
+            format!("; in shadow mode, and otherwise {}", verdict.shadowed.map_or("", Decision::name)),
         );
         totals
     }

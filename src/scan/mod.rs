@@ -37,6 +37,16 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    /// A file in which only secrets matter.
+    pub fn secrets_of_file(path: &'a str, text: &'a str) -> Self {
+        Self {
+            path: Some(path),
+            language: Language::detect(None, Some(path), text),
+            role: Role::Code,
+            ..Self::plain(text)
+        }
+    }
+
     /// Text in which only secrets matter.
     pub fn plain(text: &'a str) -> Self {
         Self { text, path: None, language: Language::Unlabelled, role: Role::Context, checks: Check::Secrets.into() }

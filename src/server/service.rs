@@ -35,7 +35,7 @@ impl Service {
         if request.blocks.len() > limit {
             return Err(Refusal::TooLarge { what: "blocks", limit });
         }
-        Ok(self.engine.check(&request, terms).await)
+        Ok(self.engine.inspector().policy().enforce(self.engine.check(&request, terms).await))
     }
 }
 

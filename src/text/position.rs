@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::checkpoint::Span;
+use crate::checkpoint::{Finding, Span, Verdict};
 
 /// Turns byte offsets into lines and columns. Asked in rising order, it reads the text once.
 #[derive(Clone)]
@@ -31,6 +31,13 @@ impl<'a> Positions<'a> {
             end_column: end.column.max(1),
             start_byte: self.offset,
             end_byte: end.offset,
+        }
+    }
+
+    /// Places the findings on a part of the text, which starts at `offset`, in the whole.
+    pub fn shift(&mut self, verdict: &mut Verdict, offset: usize) {
+        for Finding { span, .. } in verdict.findings.iter_mut().chain(&mut verdict.waived) {
+            *span = self.span(offset + span.start_byte..offset + span.end_byte);
         }
     }
 

@@ -8,7 +8,7 @@ mod schema;
 pub mod template;
 mod validate;
 
-pub use examples::ExampleFailure;
+pub use examples::{Example, ExampleFailure};
 pub use names::{Names, Qualifier};
 pub use pattern::Pattern;
 pub use schema::{

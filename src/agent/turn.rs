@@ -1,0 +1,104 @@
+//! What the hooks remember of a session between calls. It lives in the worktree's own git folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Snapshot};
+use crate::files;
+
+/// The version of the format is in the folder's name.
+const FOLDER: &str = "turnstop/turns-1";
+/// A turn that was broken off this long ago no longer counts as under way.
+const LONGEST_TURN: Duration = Duration::from_secs(2 * 3600);
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Small, since every tool call reads it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Turn {
+    /// No `stop` has judged it yet.
+    pub is_open: bool,
+    /// How often the agent has been sent back.
+    pub returns: u32,
+    /// The repository's policy and rule files, as they were when it began.
+    pub policy_files: BTreeMap<String, String>,
+}
+
+/// One session's files.
+#[derive(PartialEq, Eq)]
+pub struct TurnFile(PathBuf);
+
+impl TurnFile {
+    pub fn of(git_folder: &Path, agent: Agent, session: &str) -> Self {
+        Self(git_folder.join(FOLDER).join(format!(
+            "{}-{}.turn",
+            agent.name(),
+            &blake3::hash(session.as_bytes()).to_hex()[..16]
+        )))
+    }
+
+    /// The turns that are under way in this worktree.
+    pub fn open_in(git_folder: &Path) -> impl Iterator<Item = Self> {
+        let paths = files_in(&git_folder.join(FOLDER))
+            .filter(|path| path.extension().is_some_and(|it| it == "turn") && age(path) < LONGEST_TURN);
+        paths.map(Self).filter(|file| file.turn().is_some_and(|turn| turn.is_open))
+    }
+
+    pub fn turn(&self) -> Option<Turn> {
+        read(&self.0)
+    }
+
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        read(&self.0.with_extension("tree"))
+    }
+
+    pub fn save(&self, turn: &Turn) -> io::Result<()> {
+        files::replace(&self.0, &serde_json::to_vec(turn)?)
+    }
+
+    /// Starts afresh from a snapshot, and clears away what long-gone sessions left.
+    pub fn restart(&self, turn: &Turn, snapshot: &Snapshot) -> io::Result<()> {
+        files::replace(&self.0.with_extension("tree"), &serde_json::to_vec(snapshot)?)?;
+        let old = files_in(self.0.parent().unwrap_or(&self.0)).filter(|path| age(path) > KEPT_FOR);
+        old.chain([self.0.with_extension("claims")]).for_each(|path| drop(fs::remove_file(path)));
+        self.save(turn)
+    }
+
+    /// Notes that this session writes a file, so that another one in the same worktree is not blamed for it.
+    pub fn claim(&self, path: &str) -> io::Result<()> {
+        File::options()
+            .append(true)
+            .create(true)
+            .open(self.0.with_extension("claims"))?
+            .write_all(format!("{path}\0").as_bytes())
+    }
+
+    pub fn claims(&self) -> BTreeSet<PathBuf> {
+        fs::read_to_string(self.0.with_extension("claims"))
+            .unwrap_or_default()
+            .split_terminator('\0')
+            .map(PathBuf::from)
+            .collect()
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn age(path: &Path) -> Duration {
+    fs::metadata(path)
+        .and_then(|metadata| metadata.modified())
+        .ok()
+        .and_then(|time| time.elapsed().ok())
+        .unwrap_or_default()
+}

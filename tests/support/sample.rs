@@ -1,0 +1,37 @@
+//! Made-up text and keys, the same on every run.
+
+pub use turnstop::scan::rules::template::expand;
+
+const WORDS: [&str; 16] = [
+    "order", "total", "items", "price", "count", "index", "label", "state", "batch", "queue", "limit", "entry",
+    "value", "width", "shape", "color",
+];
+
+/// Code of about this many bytes, no line of which any other seed gives.
+pub fn code(seed: u64, bytes: usize) -> String {
+    let (mut rng, mut text) = (fastrand::Rng::with_seed(seed), String::new());
+    while text.len() < bytes {
+        let [a, b, c] = [(); 3].map(|()| WORDS[rng.usize(..WORDS.len())]);
+        text += &format!("{a}_{seed} = {b}({c}, {})\n", rng.u32(..));
+    }
+    text
+}
+
+/// `text` with a line put in before line `index`, counted from 0.
+pub fn with_line(text: &str, index: usize, line: &str) -> String {
+    let mut lines: Vec<&str> = text.lines().collect();
+    lines.insert(index.min(lines.len()), line);
+    lines.join("\n") + "\n"
+}
+
+/// A key whose rule is `anthropic-api-key`.
+pub fn key(seed: u64) -> String {
+    expand("sk-ant-api03-<93 url>AA", seed)
+}
+
+pub fn line_with_key(seed: u64) -> String {
+    format!("client = connect(\"{}\")", key(seed))
+}
+
+/// Its rule is `tls-verification-off`.
+pub const UNSAFE_LINE: &str = "requests.get(url, verify=False)";
