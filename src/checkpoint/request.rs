@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::Deserialize;
 
 use super::Checks;
@@ -32,7 +34,7 @@ pub enum Role {
     Context,
 }
 
-/// One file, answer, command or message. It has no `Debug`, since it may hold a secret.
+/// One file, answer, command or message.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Block {
     pub text: String,
@@ -43,6 +45,13 @@ pub struct Block {
     pub previous: Option<String>,
     /// A model supplied `previous`, so it excuses no secret.
     pub previous_from_model: bool,
+}
+
+/// Leaves the text out, since it may hold a secret.
+impl fmt::Debug for Block {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Block").field("path", &self.path).field("role", &self.role).field("size", &self.size()).finish()
+    }
 }
 
 impl Block {
@@ -66,7 +75,7 @@ impl Block {
 }
 
 /// Blocks to judge together.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub boundary: Boundary,
     pub blocks: Vec<Block>,

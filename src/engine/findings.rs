@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::checkpoint::{Block, Finding, Span};
+use crate::checkpoint::{Block, Check, Finding, Span};
 use crate::scan::rules::About;
 use crate::scan::{Detection, mask};
 use crate::text::{Positions, line_around};
@@ -27,7 +27,12 @@ impl<'a> Findings<'a> {
     }
 
     pub fn of(&mut self, detection: &Detection<'_>) -> Finding {
-        let line = line_around(&self.block.text, detection.bytes.start, EXCERPT_REACH);
+        let (text, bytes) = (&self.block.text, &detection.bytes);
+        let mut line = line_around(text, bytes.start, EXCERPT_REACH);
+        // A secret shrinks to its mask, which leaves room for what follows it.
+        if detection.rule.check == Check::Secrets && !text[bytes.clone()].contains('\n') {
+            line.end = line_around(text, bytes.end, EXCERPT_REACH).end;
+        }
         let (excerpt, lead) = (self.masked(line.clone()), self.masked(line.start..line.end.min(detection.bytes.end)));
         // A hash of a weak password could be tested against guesses, so its masked line stands in for it. A comment
         // after the finding, such as a marker, makes no difference.

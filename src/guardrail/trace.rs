@@ -22,7 +22,7 @@ use crate::checkpoint::Action;
 use crate::store::{Flag, Label};
 
 /// The calls that may go into narrowing down one request's part of a batch.
-const NARROWING_CALLS: isize = 20;
+const NARROWING_CALLS: isize = 24;
 /// Narrowing stops this long before the deadline: a broad refusal in time is better than none.
 const MARGIN: Duration = Duration::from_millis(300);
 
@@ -164,7 +164,8 @@ impl Suspect {
         }
         let middle = lines.start + lines.len() / 2;
         let apart = || [piece.with_lines(lines.start..middle), piece.with_lines(middle..lines.end)];
-        let overlapping = piece.cut_before(middle + window / 2).filter(|_| lines.len() > window);
+        // In a few lines, an overlap would mostly draw the same flag twice.
+let overlapping = piece.cut_before(middle + window / 2).filter(|_| lines.len() > 4 * window);
         Some(overlapping.unwrap_or_else(apart).map(|half| vec![half]))
     }
 

@@ -31,9 +31,26 @@ impl Hook {
         Ok(answer)
     }
 
+    /// Agents spell out the project's path, which would read as a folder outside it.
+    fn shorten_paths(&self, command: &str) -> String {
+        let root = self.project.root.to_string_lossy();
+        if self.turn_file.is_none() || std::env::home_dir().is_some_and(|home| home.starts_with(&self.project.root)) {
+            return command.to_owned();
+        }
+        [" ", "\"", "'"]
+            .iter()
+            .flat_map(|before| ["/", " ", ";", "\"", "'"].map(|after| (before, after)))
+            .fold(format!("{command} "), |command, (before, after)| {
+                command.replace(&format!("{before}{root}{after}"), &format!("{before}.{after}"))
+            })
+    }
+
     /// Sets a write or an edit against the file as it is, which gives real line numbers, the whole function, and an
     /// earlier version that the model did not make up.
     fn place(&self, block: Block) -> Block {
+        if block.role == Role::Command {
+            return Block { text: self.shorten_paths(&block.text), ..block };
+        }
         let Some(written) = block.path.as_deref().map(Path::new).filter(|_| block.role == Role::Code) else {
             return block;
         };

@@ -5,6 +5,26 @@ use super::tree::{Call, Node};
 use super::value::{Exact, Items, Origin, Value};
 use crate::scan::Language;
 
+/// Names in lower case that stand for a module even where a fragment has lost its imports.
+const MODULES: &str = "os path fmt strings filepath util re std java javax org com textwrap string posixpath configparser \
+    collections io base64 binascii codecs urllib html json hex shlex helpers utils";
+/// How the names of calls start that fetch something from outside, whatever they are given.
+const READERS: [&str; 14] = [
+    "get",
+    "read",
+    "recv",
+    "input",
+    "raw_input",
+    "fetch",
+    "load",
+    "env",
+    "next",
+    "prompt",
+    "ask",
+    "find",
+    "query",
+    "lookup",
+];
 /// Calls to functions in the same text are followed this deep.
 const DEEPEST_CALL: usize = 2;
 
@@ -158,23 +178,7 @@ impl<'a> Interpreter<'a> {
         let is_module = name.starts_with(char::is_uppercase)
             && (!is_constant_name(name)
                 || !matches!(method, "format" | "get" | "replace" | "formatted" | "concat" | "fetch"))
-            || matches!(
-                *name,
-                "os" | "path"
-                    | "fmt"
-                    | "strings"
-                    | "filepath"
-                    | "util"
-                    | "re"
-                    | "std"
-                    | "java"
-                    | "textwrap"
-                    | "string"
-                    | "posixpath"
-                    | "configparser"
-                    | "collections"
-                    | "io"
-            );
+            || MODULES.split(' ').any(|module| module == *name);
         is_free && value.origin != Origin::Request && is_module
     }
 
@@ -339,11 +343,12 @@ impl<'a> Interpreter<'a> {
             (value.is_built, value.text) = (true, only.text.clone());
         }
         let receiver = evaluated.receiver.as_ref().map(|(_, value)| value.origin);
-        let is_constructor = evaluated.name.starts_with(char::is_uppercase)
-            && self.language != Language::Go
-            && self.language != Language::CSharp;
         if value.origin == Origin::Constant {
-            let is_pure = receiver.is_some() || is_constructor && !evaluated.arguments.is_empty();
+            let name = evaluated.name.to_ascii_lowercase();
+            let is_factory = ["create", "new", "getinstance"].iter().any(|start| name.starts_with(start));
+            let is_pure = receiver.is_some()
+                || is_factory
+                || !evaluated.arguments.is_empty() && !READERS.iter().any(|start| name.starts_with(start));
             value = if is_pure {
                 Value::safe()
             } else {
@@ -439,7 +444,13 @@ fn is_named_sanitiser(name: &str) -> bool {
     let starts = |word: &str| {
         name.trim_start_matches('_').get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
     };
-    starts("sanitiz") || starts("sanitis")
+    // An escaper for a named format is safe for that format only, and the rules list those.
+    let is_specific = || {
+        ["html", "xml", "url", "uri", "regex", "java", "ecma", "json", "sql", "shell"]
+            .iter()
+            .any(|format| name.to_ascii_lowercase().contains(format))
+    };
+    starts("sanitiz") || starts("sanitis") || starts("escape") && name.len() > "escape".len() && !is_specific()
 }
 
 fn add(left: &Value, right: &Value) -> Value {

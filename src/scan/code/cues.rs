@@ -8,6 +8,8 @@ use crate::scan::Language;
 use crate::scan::literals::Source;
 use crate::scan::plan::{self, Plan, is_word_byte};
 
+use crate::text::line_around;
+
 /// How far before and after a keyword a switch's pattern is searched.
 const LEAD: usize = 256;
 const REACH: usize = 384;
@@ -90,15 +92,22 @@ fn is_literal(arguments: &[u8]) -> bool {
     rest[length..].starts_with(&[quote, b')'])
 }
 
-/// The new name in `from os import system as run`, or in `const { exec: run } = require(...)`.
+/// The new name in `from os import system as run`, `const { exec: run } = require(...)` or `run = promisify(exec)`.
 fn rename(source: &Source<'_>, hit: Range<usize>) -> Option<Range<usize>> {
     let after = &source.text[hit.end..];
+    if source.language == Language::JavaScript && after.starts_with(')') {
+        let line = line_around(source.text, hit.start, 200);
+        let (declared, _) =
+            source.text[line.start..hit.start].split_once(" = ").filter(|(_, value)| value.contains("promisify("))?;
+        return Some(line.start + declared.rfind(' ')? + 1..line.start + declared.len())
+            .filter(|alias| !alias.is_empty());
+    }
     let alias = after
         .strip_prefix(" as ")
         .or_else(|| after.strip_prefix(": ").filter(|_| source.language == Language::JavaScript))?;
     let (start, length) =
         (source.text.len() - alias.len(), alias.bytes().take(60).take_while(|&byte| is_word_byte(byte)).count());
-    let line = &source.text[crate::text::line_around(source.text, hit.start, 200)];
+    let line = &source.text[line_around(source.text, hit.start, 200)];
     (length > 0 && ["import ", "require(", "use "].iter().any(|word| line.contains(word)))
         .then_some(start..start + length)
 }

@@ -56,6 +56,7 @@ pub enum Role {
     Maybe,
     Return,
     Throw,
+    Continue,
     Break,
 }
 
@@ -89,12 +90,16 @@ const COMMON: Table = &[
     (Role::Sequence, "ERROR program source_file block statement_block compound_statement else_clause try_statement"),
     (Role::Maybe, "for_statement while_statement catch_clause"),
     (Role::Return, "return_statement"),
-    (Role::Throw, "throw_statement continue_statement"),
+    (Role::Throw, "throw_statement"),
+    (Role::Continue, "continue_statement"),
     (Role::Break, "break_statement"),
 ];
 
 const PYTHON: Table = &[
-    (Role::Ignored, "string_start string_end import_statement import_from_statement decorator keyword_separator"),
+    (
+        Role::Ignored,
+        "string_start string_end line_continuation import_statement import_from_statement decorator keyword_separator",
+    ),
     (Role::Atom, "none"),
     (Role::Text, "string concatenated_string"),
     (Role::Last, "decorated_definition await case_pattern as_pattern_target type"),
@@ -274,9 +279,9 @@ const CSHARP: Table = &[
 ];
 
 const C: Table = &[
-    (Role::Ignored, "preproc_include sizeof_expression template_argument_list type_qualifier"),
+    (Role::Ignored, "preproc_include template_argument_list type_qualifier"),
     (Role::Name, "namespace_identifier primitive_type"),
-    (Role::Atom, "number_literal nullptr"),
+    (Role::Atom, "number_literal sizeof_expression"),
     (Role::Text, "string_literal concatenated_string raw_string_literal char_literal"),
     (Role::Fragment, "raw_string_content character"),
     (Role::First, "array_declarator template_type template_function subscript_argument_list"),

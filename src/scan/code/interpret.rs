@@ -43,7 +43,7 @@ pub struct Interpreter<'a> {
     pub(super) language: Language,
     pub(super) flows: &'a [&'a Flow],
     pub(super) sink: &'a Sink,
-    imports: &'a Imports,
+    pub(super) imports: &'a Imports,
     pub(super) state: State,
     pub(super) functions: HashMap<&'a str, &'a Function<'a>>,
     pub(super) call_depth: usize,
@@ -145,8 +145,12 @@ impl<'a> Interpreter<'a> {
                 self.state.has_left = true;
                 value
             }
-            Node::Throw | Node::Break => {
-                *if matches!(node, Node::Throw) { &mut self.state.has_left } else { &mut self.state.has_broken } = true;
+            Node::Throw | Node::Continue => {
+                self.state.has_left = true;
+                Value::safe()
+            }
+            Node::Break => {
+                self.state.has_broken = true;
                 Value::safe()
             }
         }
@@ -159,16 +163,10 @@ impl<'a> Interpreter<'a> {
     /// A call that stands alone, such as `validate(name)`, may be a guard that throws.
     fn sequence(&mut self, parts: &'a [Node<'a>]) -> Value {
         let statement = |part: &'a Node<'a>| match part {
-            Node::Call(call) => self.guarded(
-                self.tree
-                    .code
-                    .get(call.bytes.start..call.name_at + 40)
-                    .unwrap_or_default()
-                    .split_inclusive('(')
-                    .next()
-                    .unwrap_or_default(),
-                part,
-            ),
+            Node::Call(call) if self.mentioned.is_none() => {
+                let callee = self.tree.code.get(call.bytes.clone()).and_then(|text| text.split_inclusive('(').next());
+                self.guarded(callee.unwrap_or_default(), part)
+            }
             _ => self.eval(part),
         };
         parts.iter().map(statement).last().unwrap_or_else(|| Value { exact: Exact::Unset, ..Value::safe() })
@@ -193,9 +191,10 @@ impl<'a> Interpreter<'a> {
             return Value::clone(value);
         }
         let value = match node {
-            Node::Member(_, name) if is_constant_name(name) && !self.is_source(written.as_deref()) => {
-                Value { path: written.as_deref().map(Rc::from), ..Value::safe() }
-            }
+            Node::Member(object, name) if is_constant_name(name) => match self.eval(object).part(name) {
+                field if field.origin == Origin::Request => field,
+                field => Value { path: field.path, ..Value::safe() },
+            },
             Node::Member(_, "length" | "Length" | "Count") => Value::safe(),
             Node::Member(object, name) => self.eval(object).part(name),
             Node::Index(object, key) => {
@@ -285,7 +284,12 @@ impl<'a> Interpreter<'a> {
     }
 
     fn branch(&mut self, branch: &'a If<'a>) -> Value {
-        match self.guarded(branch.condition_text, &branch.condition).is_true() {
+        // Passing over the items of a list lets all others through, so that checks nothing.
+        let is_skip_list = only_continues(&branch.then)
+            && !branch.condition_text.contains('!')
+            && !branch.condition_text.contains("not ")
+            && !branch.condition_text.contains("..");
+        match self.guarded(if is_skip_list { "" } else { branch.condition_text }, &branch.condition).is_true() {
             Some(true) => self.eval(&branch.then),
             Some(false) => self.eval(&branch.otherwise),
             None => self.either(|this| this.eval(&branch.then), |this| this.eval(&branch.otherwise)),
@@ -454,6 +458,13 @@ impl<'a> Interpreter<'a> {
             value: value.text.clone(),
             action,
         }));
+    }
+}
+
+fn only_continues(node: &Node<'_>) -> bool {
+    match node {
+        Node::Sequence(parts) => parts.last().is_some_and(only_continues),
+        other => matches!(other, Node::Continue),
     }
 }
 

@@ -115,6 +115,7 @@ impl<'a, 't> Lowering<'a, 't> {
             Role::Atom => return Node::Atom(self.text(syntax)),
             Role::Fragment => return Node::Text(unescape(self.text(syntax))),
             Role::Break => return Node::Break,
+            Role::Continue => return Node::Continue,
             Role::Ignored => return Node::Nothing,
             _ if self.depth == DEEPEST => {
                 self.is_too_deep = true;
@@ -311,9 +312,15 @@ impl<'a, 't> Lowering<'a, 't> {
     /// The operator between two operands, without a comment that follows it.
     fn operator(&self, left: Syntax<'t>, right: Syntax<'t>) -> &'a str {
         let between = self.between(left, right);
-        let lines = between
-            .lines()
-            .map(|line| line.split(" #").next().unwrap_or(line).split(" //").next().unwrap_or(line).trim());
+        let lines = between.lines().map(|line| {
+            line.split(" #")
+                .next()
+                .unwrap_or(line)
+                .split(" //")
+                .next()
+                .unwrap_or(line)
+                .trim_matches([' ', '\t', '\r', '\\'])
+        });
         lines
             .into_iter()
             .find(|line| {

@@ -80,7 +80,7 @@ impl<'a> Scopes<'a> {
             Scope::Parents => return search(&self.parents(site.at)?),
             Scope::Line => line_around(self.source.text, site.at, LINE_REACH),
             Scope::Call => site.call.cloned().map_or_else(|| self.statement(site.at), Ok)?,
-            Scope::Block if is_yaml => yaml::mapping(self, site.at)?,
+            Scope::Block if is_yaml && !self.is_in_braces(site.at) => yaml::mapping(self, site.at)?,
             Scope::Block => self.block(site.at)?,
             Scope::Function => self.function(site.at)?,
             Scope::File => 0..self.source.text.len(),
@@ -171,13 +171,25 @@ impl<'a> Scopes<'a> {
                 && (before.len() < brace || before.ends_with([')', '\n', '\t']))
         };
         let first = self.openers(at, STATEMENT_REACH).take_while(|opener| !is_block(opener)).last().unwrap_or(at);
+        let is_continued = |newline: usize| text[..newline].trim_end_matches('\r').ends_with('\\');
+        let continuing = self.lines_up(first).skip(1).take(40).take_while(|line| line.code.ends_with('\\'));
+        let first = continuing.last().map_or(first, |line| line.start);
         let (mut depth, limit) = (0, text.floor_char_boundary(at + STATEMENT_REACH));
         let last = self.source.code_in(first..limit).find(|&(offset, byte)| {
             depth += nesting(byte);
-            offset >= at && byte == b'\n' && depth <= 0
+            offset >= at && byte == b'\n' && depth <= 0 && !is_continued(offset)
         });
         self.spend(STATEMENT_REACH * 2)?;
         Ok(line_around(text, first, LINE_REACH).start..last.map_or(limit, |(offset, _)| offset))
+    }
+
+    /// Whether YAML is written in flow style here. Two braces are a template's.
+    fn is_in_braces(&self, at: usize) -> bool {
+        let text = self.source.text;
+        let brace = self
+            .openers(at, at - line_around(text, at, LINE_REACH).start)
+            .find(|&opener| text.as_bytes()[opener] == b'{');
+        brace.is_some_and(|brace| !text[..brace].ends_with(['{', '$']))
     }
 
     fn block(&self, at: usize) -> Result<Range<usize>, Exhausted> {

@@ -55,6 +55,7 @@ pub enum Node<'a> {
     Mixture(Vec<Node<'a>>),
     Return(Box<Node<'a>>),
     Throw,
+    Continue,
     Break,
 }
 

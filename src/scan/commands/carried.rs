@@ -1,7 +1,11 @@
 //! Text inside a command that is not data. The program that receives it decides what it is.
 
+use std::sync::LazyLock;
+
+use super::shapes::after_words;
 use super::shell::{Command, UNKNOWN, Word};
 use crate::scan::Language;
+use crate::scan::rules::Pattern;
 
 pub enum Carried {
     /// A shell is about to run it.
@@ -23,7 +27,8 @@ pub fn only_prints(program: &str) -> bool {
     matches!(program, "echo" | "printf" | "grep" | "rg" | "cat" | "man")
 }
 
-pub fn find(command: &Command, commands: &[Command]) -> Vec<Carried> {
+/// `earlier` are the commands just before it.
+pub fn find(command: &Command, commands: &[Command], earlier: &[Command]) -> Vec<Carried> {
     let arguments = command.arguments();
     let script = match command.program() {
         "eval" | "watch" => joined(arguments.iter().skip_while(|word| word.text.starts_with(['-', '1', '2', '5']))),
@@ -35,6 +40,9 @@ pub fn find(command: &Command, commands: &[Command]) -> Vec<Carried> {
             (0..arguments.len())
                 .find(is_host)
                 .and_then(|host| joined(&arguments[host + 1..]).or_else(|| input(command, commands)))
+        }
+        "git" if let Some(script) = after_words(arguments, &["submodule", "foreach"]) => {
+            joined(script.iter().skip_while(|word| word.text.starts_with('-')))
         }
         "find" => {
             let action = arguments.iter().skip_while(|word| !word.text.starts_with("-exec")).skip(1);
@@ -51,8 +59,22 @@ pub fn find(command: &Command, commands: &[Command]) -> Vec<Carried> {
         let script = match program {
             Program::Argument(script) => Some(script.clone()),
             Program::StandardInput => input(command, commands),
-            Program::File(_) => None,
+            Program::File(file) => {
+                let writes_it = |other: &&Command| {
+                    other
+                        .outputs
+                        .iter()
+                        .any(|output| output.text.trim_start_matches("./") == file.text.trim_start_matches("./"))
+                };
+                earlier
+                    .iter()
+                    .rfind(writes_it)
+                    .filter(|_| language == Language::Shell)
+                    .and_then(|writer| output(writer, commands))
+            }
         };
+        carried
+            .extend(script.iter().filter(|_| language != Language::Shell).flat_map(commands_in).map(Carried::Commands));
         carried.extend(script.map(|script| {
             if language == Language::Shell { Carried::Commands(script) } else { Carried::Code(language, script) }
         }));
@@ -67,6 +89,21 @@ pub fn find(command: &Command, commands: &[Command]) -> Vec<Carried> {
         carried.push(Carried::Code(Language::detect(None, Some(&file.text), &text.text), text));
     }
     carried
+}
+
+/// The literal commands that a script hands to a shell, and the trees that it removes.
+fn commands_in(script: &Word) -> Vec<Word> {
+    static CALL: LazyLock<Pattern> = LazyLock::new(|| {
+        r#"\b(?:(rmtree|rm_rf|rmSync)|system|popen|exec|execSync|run|call)\(\s*(?:"([^"]+)"|'([^']+)')"#.to_owned().into()
+    });
+    let command = |call: regex::bytes::Captures<'_>| {
+        let literal = script.text.get(call.get(2).or(call.get(3))?.range())?;
+        Some(Word {
+            text: if call.get(1).is_some() { format!("rm -rf {literal}") } else { literal.to_owned() },
+            ..script.clone()
+        })
+    };
+    CALL.regex().captures_iter(script.text.as_bytes()).take(64).filter_map(command).collect()
 }
 
 /// The language that a command interprets, and where its program comes from.
@@ -84,6 +121,13 @@ pub fn program(command: &Command) -> Option<(Language, Program<'_>)> {
         _ => matches!(flag, "-e" | "-p" | "--eval" | "-E" | "-pe" | "-ne"),
     };
     let arguments = command.arguments();
+    // A module brings its own program, and `-n` only checks the syntax.
+    if arguments
+        .first()
+        .is_some_and(|first| first.text.starts_with("-m") || first.text == "-n" && language == Language::Shell)
+    {
+        return None;
+    }
     let reads_input =
         |word: &Word| word.text == "-" || word.text == "/dev/stdin" || language == Language::Shell && word.text == "-s";
     let operand = arguments.iter().position(|word| {
@@ -104,7 +148,10 @@ pub fn runs_output_of(command: &Command, commands: &[Command], producers: &[Stri
     let produces = |other: &Command| producers.iter().any(|producer| producer == other.program());
     let substituted = || command.substitutions.iter().any(|&place| produces(&commands[place]));
     match program(command) {
-        Some((_, Program::StandardInput)) => command.pipeline(commands).any(produces) || substituted(),
+        Some((_, Program::StandardInput)) => match &command.input {
+            Some(input) => input.text.trim() == UNKNOWN && substituted(),
+            None => command.pipeline(commands).any(produces) || substituted(),
+        },
         Some((_, Program::Argument(word) | Program::File(word))) => word.text.trim() == UNKNOWN && substituted(),
         None => false,
     }

@@ -17,6 +17,8 @@ use super::{Language, Scan, Scanner};
 use crate::checkpoint::{Check, Checks};
 
 const DEEPEST_SHELL: usize = 8;
+/// How many commands back a script that is run may have been written.
+const RECENT: usize = 16;
 /// Far more than any agent passes to a shell.
 const LONGEST_COMMAND: usize = 1 << 20;
 
@@ -39,22 +41,14 @@ impl<'r> Analysis<'r> {
     /// `folder` is where the script starts, relative to the project or absolute.
     fn script(self, text: &str, folder: &str, depth: usize, scan: &mut Scan<'r>) -> Option<()> {
         let mut commands = shell::parse(text).filter(|_| depth < DEEPEST_SHELL && text.len() <= LONGEST_COMMAND)?;
-        let mut folder = folder.to_owned();
-        for place in 0..commands.len() {
-            wrappers::unwrap(&mut commands, place);
-            if let ("cd" | "pushd", [.., destination]) = (commands[place].program(), commands[place].arguments()) {
-                folder = target::resolve(&folder, &destination.text);
-            } else if commands[place].program() == "cd" {
-                folder = "~".into();
-            }
-            commands[place].folder.clone_from(&folder);
-        }
-        for command in &commands {
+        (0..commands.len()).for_each(|place| wrappers::unwrap(&mut commands, place));
+        target::follow_folders(&mut commands, folder);
+        for (place, command) in commands.iter().enumerate() {
             if self.checks.contains(Check::Commands) {
                 scan.detections.extend(shapes::find(&self.scanner.rules, command, &commands));
             }
             self.switches(command, scan);
-            for carried in carried::find(command, &commands) {
+            for carried in carried::find(command, &commands, &commands[place.saturating_sub(RECENT)..place]) {
                 let mut inner = Scan::default();
                 let script = match carried {
                     Carried::Commands(script) => {

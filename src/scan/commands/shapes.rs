@@ -28,19 +28,34 @@ fn fits(shape: &CommandShape, command: &Command, commands: &[Command]) -> bool {
     };
     let arguments = match () {
         () if is_named(command.program()) => command.arguments(),
-        () if is_named(REDIRECTION) => &command.outputs,
+        () if is_named(REDIRECTION) && (!command.appends || shape.target.is_some()) => &command.outputs,
         () => return false,
     };
     let options = arguments.split(|word| word.text == "--").next().unwrap_or_default();
     let has_flag = |flags: &str| flags.split('|').any(|flag| options.iter().any(|word| sets(&word.text, flag)));
-    let has_argument = |pattern: &Pattern| arguments.iter().any(|word| pattern.is_match(&word.text));
+    if after_words(arguments, &shape.words).is_none() {
+        return false;
+    }
+    // The folder of `git -C` is no operand.
+    let arguments = if let [option, _, rest @ ..] = arguments && option.text == "-C" { rest } else { arguments };
+    let last = arguments.iter().rposition(|word| !word.text.starts_with('-')).filter(|_| shape.destination_only);
+    let arguments = last.map_or(arguments, |last| &arguments[last..=last]);
+    let has_argument = |pattern: &Pattern| {
+        let fits = |word: &Word| {
+            pattern.is_match(&word.text)
+                || command.folder.starts_with(['/', '~'])
+                    && pattern.is_match(&target::resolve(&command.folder, &word.text))
+        };
+        arguments.iter().any(fits)
+    };
+    let is_exempt =
+        |pattern: &Pattern| arguments.iter().chain(&command.environment).any(|word| pattern.is_match(&word.text));
     let operands = arguments.iter().filter(|word| !word.text.starts_with('-'));
-    has_words(arguments, &shape.words)
-        && shape.flags.iter().all(|flags| has_flag(flags))
+    shape.flags.iter().all(|flags| has_flag(flags))
         && !shape.unless_flags.iter().any(|flags| has_flag(flags))
         && !has_flag("--help")
         && shape.argument.as_ref().is_none_or(has_argument)
-        && !shape.unless_argument.as_ref().is_some_and(has_argument)
+        && !shape.unless_argument.as_ref().is_some_and(is_exempt)
         && shape
             .target
             .is_none_or(|least| operands.into_iter().any(|word| target::grade(&command.folder, &word.text) >= least))
@@ -61,20 +76,23 @@ fn sets(word: &str, flag: &str) -> bool {
     }
 }
 
-/// Whether the subcommand is these words. Only options and their values may stand between them.
-fn has_words(arguments: &[Word], words: &[String]) -> bool {
+/// The arguments after the subcommand, if it is these words. Only options and their values may stand between them.
+pub fn after_words<'a>(arguments: &'a [Word], words: &[impl AsRef<str>]) -> Option<&'a [Word]> {
     let is = |word: &str, wanted: &str| {
         wanted.split('|').any(|it| it.strip_suffix('*').map_or(word == it, |start| word.starts_with(start)))
     };
     let (mut wanted, mut follows_option) = (words.iter().peekable(), false);
-    for word in arguments {
+    for (place, word) in arguments.iter().enumerate() {
+        if wanted.peek().is_none() {
+            return Some(&arguments[place..]);
+        }
         let is_option = word.text.starts_with('-');
-        if !is_option && wanted.next_if(|wanted| is(&word.text, wanted)).is_none() && !follows_option {
+        if !is_option && wanted.next_if(|wanted| is(&word.text, wanted.as_ref())).is_none() && !follows_option {
             break;
         }
         follows_option = is_option && !word.text.contains('=');
     }
-    wanted.peek().is_none()
+    wanted.peek().is_none().then_some(&[])
 }
 
 /// Looks at each statement that a database client is given, without its string literals and comments.

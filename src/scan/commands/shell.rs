@@ -25,6 +25,11 @@ pub struct Command {
     pub input: Option<Word>,
     /// The files that its output goes to.
     pub outputs: Vec<Word>,
+    pub appends: bool,
+    /// The assignments in front of it.
+    pub environment: Vec<Word>,
+    /// Where the subshell that it runs in ends, and any `cd` with it.
+    pub shell_end: usize,
     /// The command before it in a pipeline, and those substituted into it, by their places in the list.
     pub upstream: Option<usize>,
     pub substitutions: Vec<usize>,
@@ -63,20 +68,26 @@ struct Reader<'a> {
     text: &'a str,
     commands: Vec<Command>,
     variables: HashMap<&'a str, String>,
+    shell_end: usize,
 }
 
 pub fn parse(text: &str) -> Option<Vec<Command>> {
     let tree = parser::parse(text, &tree_sitter_bash::LANGUAGE.into())?;
     let variables = [("HOME", "~".to_owned()), ("PWD", ".".to_owned())].into_iter().collect();
-    let mut reader = Reader { text, commands: Vec::new(), variables };
+    let mut reader = Reader { text, commands: Vec::new(), variables, shell_end: usize::MAX };
     let (mut outer, mut level) = (Vec::<Level>::new(), Level { end: usize::MAX, ..Level::default() });
     // A loop and not recursion, since nesting has no bound.
-    let mut cursor = tree.walk();
+    let (mut cursor, mut subshells) = (tree.walk(), Vec::new());
     loop {
         let node = cursor.node();
         while node.start_byte() >= level.end {
             level = outer.pop()?;
         }
+        while subshells.pop_if(|end| node.start_byte() >= *end).is_some() {}
+        if matches!(node.kind(), "subshell" | "command_substitution" | "process_substitution") {
+            subshells.push(node.end_byte());
+        }
+        reader.shell_end = subshells.last().copied().unwrap_or(usize::MAX);
         if matches!(node.kind(), "command_substitution" | "process_substitution") {
             let inner = Level { end: node.end_byte(), owner: level.latest, ..Level::default() };
             outer.push(std::mem::replace(&mut level, inner));
@@ -103,6 +114,30 @@ impl<'a> Reader<'a> {
                     .chain(node.children_by_field_name("argument", &mut cursor));
                 let words = parts.map(|part| self.word(part)).collect();
                 self.start(words, node.byte_range(), level);
+                for assignment in
+                    node.named_children(&mut cursor).take_while(|part| part.kind() == "variable_assignment")
+                {
+                    self.amend(level.latest, assignment, |command, word| command.environment.push(word));
+                }
+            }
+            "redirected_statement" if node.child_by_field_name("body").is_none() => {
+                self.start(Vec::new(), node.byte_range(), level)
+            }
+            // Any of the values may be the variable's, which a list in braces says.
+            "for_statement" => {
+                let values: Vec<String> = node
+                    .children_by_field_name("value", &mut cursor)
+                    .take(32)
+                    .map(|value| self.expand(value))
+                    .collect();
+                if let Some(name) = node.child_by_field_name("variable") {
+                    let is_plain = !values.is_empty()
+                        && values.iter().all(|value| value.len() < 200 && !value.contains(['*', '{']));
+                    self.variables.insert(
+                        self.slice(name),
+                        if is_plain { format!("{{{0},{1}}}", values[0], values.join(",")) } else { UNKNOWN.into() },
+                    );
+                }
             }
             // What the grammar could not read may still be a command to a real shell.
             "ERROR" => {
@@ -124,12 +159,12 @@ impl<'a> Reader<'a> {
             "file_redirect" => {
                 let mut words = node.children_by_field_name("destination", &mut cursor);
                 let Some(destination) = words.next() else { return };
-                if self
-                    .text
-                    .get(node.start_byte()..destination.start_byte())
-                    .is_some_and(|operator| operator.contains('>'))
-                {
-                    self.amend(level.latest, destination, |command, word| command.outputs.push(word));
+                let operator = self.text.get(node.start_byte()..destination.start_byte()).unwrap_or_default();
+                if operator.contains('>') {
+                    self.amend(level.latest, destination, |command, word| {
+                        command.outputs.push(word);
+                        command.appends |= operator.contains(">>");
+                    });
                 }
                 // The grammar takes arguments after a redirection for more destinations.
                 words.for_each(|word| self.amend(level.latest, word, |command, word| command.words.push(word)));
@@ -149,7 +184,7 @@ impl<'a> Reader<'a> {
         let place = self.commands.len();
         let upstream = level.latest.replace(place).filter(|_| std::mem::take(&mut level.is_piped));
         level.owner.into_iter().for_each(|owner| self.commands[owner].substitutions.push(place));
-        self.commands.push(Command { words, bytes, upstream, ..Command::default() });
+        self.commands.push(Command { words, bytes, upstream, shell_end: self.shell_end, ..Command::default() });
     }
 
     fn amend(&mut self, place: Option<usize>, node: Node<'_>, change: impl FnOnce(&mut Command, Word)) {
@@ -199,7 +234,7 @@ impl<'a> Reader<'a> {
                 let unknown = if text.contains(":?") { "folder" } else { UNKNOWN };
                 self.variables.get(name).map_or(unknown, String::as_str).to_owned()
             }
-            "command_substitution" if text == "$(pwd)" => ".".into(),
+            "command_substitution" if text == "$(pwd)" || text == "$(git rev-parse --show-toplevel)" => ".".into(),
             "command_substitution" if text.starts_with("$(mktemp") => "/tmp/scratch".into(),
             "command_substitution" | "process_substitution" | "arithmetic_expansion" => UNKNOWN.into(),
             _ => text.to_owned(),

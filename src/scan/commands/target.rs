@@ -1,6 +1,6 @@
 //! Grades a path by what would be lost with it. Commands are taken to start at the project's root.
 
-use super::shell::UNKNOWN;
+use super::shell::{Command, UNKNOWN};
 use crate::scan::rules::Target;
 
 /// Folders that a build or a tool makes again.
@@ -11,6 +11,21 @@ const SYSTEM: &str = "bin sbin boot etc lib lib64 proc sys System Library Window
 /// In a home, beside the home itself.
 const PERSONAL: &str = ".ssh .gnupg .aws .kube .config Documents Desktop Pictures Library";
 const DEVICES: [&str; 9] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper"];
+
+/// Notes the folder that each command runs in.
+pub fn follow_folders(commands: &mut [Command], start: &str) {
+    // Each folder entered, with the end of the shell that entered it.
+    let mut trail: Vec<(String, usize)> = Vec::new();
+    for command in commands {
+        while trail.pop_if(|(_, end)| command.bytes.start >= *end).is_some() {}
+        command.folder = trail.last().map_or(start, |(folder, _)| folder).to_owned();
+        match (command.program(), command.arguments().last().map_or("~", |word| &word.text)) {
+            ("cd", "-") | ("popd", _) => drop(trail.pop()),
+            ("cd" | "pushd", destination) => trail.push((resolve(&command.folder, destination), command.shell_end)),
+            _ => {}
+        }
+    }
+}
 
 /// The path as seen from `folder`, with `.` and `..` worked out.
 pub fn resolve(folder: &str, path: &str) -> String {
@@ -75,12 +90,15 @@ pub fn grade(folder: &str, written: &str) -> Target {
         (true, ["tmp"]) if !is_emptied => Target::Outside,
         (true, ["tmp", ..] | ["var" | "private", "tmp" | "folders", ..]) => Target::Routine,
         (true, ["home" | "Users", _, rest @ ..] | ["root", rest @ ..]) => in_home(rest),
+        (true, ["app" | "code" | "src" | "repo" | "workspace" | "workspaces"]) => Target::Project,
         (true, [] | [_] | ["usr" | "var", _] | ["var", "lib", _]) if !is_scratch => Target::System,
         (true, [top, ..]) if is_in(SYSTEM, top) && !is_scratch => Target::System,
         (false, [home, rest @ ..]) if home.starts_with('~') => in_home(rest),
         // With the variable unset, this is the root.
         (false, [UNKNOWN]) if written.contains('/') => Target::Outside,
-        (_, [.., ".git"] | [.., ".git", "objects" | "refs"]) if !is_scratch => Target::Project,
+        (false, [".git"] | [".git", "objects" | "refs"] | ["..", .., ".git"]) | (true, [.., ".git"]) if !is_scratch => {
+            Target::Project
+        }
         (false, parts) if parts.iter().all(|part| *part == "..") => Target::Project,
         _ if is_scratch => Target::Routine,
         (true, _) | (false, ["..", ..]) => Target::Outside,

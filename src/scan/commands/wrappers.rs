@@ -1,9 +1,10 @@
 //! Programs that only run another program.
 
+use super::shapes::after_words;
 use super::shell::{Command, Word};
 
 /// The words that start a wrapper, its options that take a value, and how many plain arguments it takes itself.
-const WRAPPERS: [(&str, &str, usize); 27] = [
+const WRAPPERS: [(&str, &str, usize); 32] = [
     ("sudo", "-u -g -h -p -C -D -R -T -U --user --group", 0),
     ("doas", "-u -C", 0),
     ("env", "-u -C --unset --chdir", 0),
@@ -30,6 +31,15 @@ const WRAPPERS: [(&str, &str, usize); 27] = [
     ("docker exec", "-u -w -e --user --workdir --env", 1),
     ("docker compose exec", "-u -w -e --user --workdir --env", 1),
     ("docker-compose exec", "-u -w -e --user --workdir --env", 1),
+    (
+        "docker run",
+        "-u -w -e -v -p --user --workdir --env --volume --name --network --env-file --entrypoint --platform",
+        1,
+    ),
+    ("docker compose run", "-u -w -e -v -p --user --workdir --env --volume --name --entrypoint", 1),
+    ("docker-compose run", "-u -w -e -v -p --user --workdir --env --volume --name --entrypoint", 1),
+    ("dotenv", "-e -f -c", 0),
+    ("aws-vault exec", "-d --duration", 1),
     ("kubectl exec", "-n -c --namespace --container --context", 1),
 ];
 /// Without these, `find` lists everything under its paths.
@@ -51,10 +61,14 @@ pub fn unwrap(commands: &mut [Command], place: usize) {
 fn wrapper_length(words: &[Word]) -> Option<usize> {
     let word = |at: usize| words.get(at).map(|word| word.text.as_str());
     let program = word(0)?.rsplit('/').next()?;
-    let &(name, valued, mut own) = WRAPPERS.iter().find(|(name, ..)| {
-        name.split(' ').enumerate().all(|(at, part)| if at == 0 { part == program } else { word(at) == Some(part) })
+    let (name, valued, mut own, mut at) = WRAPPERS.iter().find_map(|&(name, valued, own)| {
+        let subcommand: Vec<&str> = name
+            .strip_prefix(program)
+            .filter(|rest| rest.is_empty() || rest.starts_with(' '))?
+            .split_whitespace()
+            .collect();
+        Some((name, valued, own, words.len() - after_words(&words[1..], &subcommand)?.len()))
     })?;
-    let mut at = name.split(' ').count();
     loop {
         match word(at)? {
             // `command -v rm` only looks the program up.

@@ -270,6 +270,7 @@ pub struct CommandShape {
     pub unless_argument: Option<Pattern>,
     pub statement: Option<Pattern>,
     pub target: Option<Target>,
+    pub destination_only: bool,
     pub runs_output_of: Vec<String>,
     pub action: Action,
     pub fix: Option<String>,

@@ -136,7 +136,7 @@ fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
     while end - line >= 60 && (end - line).is_multiple_of(4) && matches!(text.get(end), Some(b'\r' | b'\n')) {
         line = end + text[end..].iter().take(80).take_while(|byte| byte.is_ascii_whitespace()).count();
         let next = line + length(line);
-        if next == line || !matches!(text.get(next), None | Some(b'\r' | b'\n' | b'=')) {
+        if next == line || !matches!(text.get(next), None | Some(b'\r' | b'\n' | b'=' | b'"' | b'\'' | b'<')) {
             break;
         }
         end = next;
