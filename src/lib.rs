@@ -15,6 +15,7 @@
 pub mod checkpoint;
 mod cpu;
 mod files;
+mod metrics;
 pub mod text;
 
 pub mod config;
@@ -26,6 +27,7 @@ pub mod scan;
 pub mod agent;
 pub mod store;
 
+pub mod auth;
 pub mod guardrail;
 pub mod install;
 
@@ -34,6 +36,9 @@ pub mod engine;
 pub mod api;
 
 pub mod report;
+
+pub mod gateway;
+
 pub mod server;
 
 pub mod cli;

@@ -8,6 +8,8 @@ use crate::checkpoint::{
     Usage, Verdict,
 };
 
+use crate::store::Row;
+
 #[derive(Debug, thiserror::Error)]
 #[error("`{field}`: {fault}")]
 pub struct InvalidField {
@@ -249,6 +251,24 @@ impl From<Usage> for proto::Usage {
             units_spent: rounded(usage.spent),
             units_saved: rounded(usage.saved),
             units_by_policy: billed.map(|(policy, &units)| (policy.name().to_owned(), rounded(units))).collect(),
+        }
+    }
+}
+
+impl From<Row> for proto::UsageRow {
+    fn from(((day, caller), tally): Row) -> Self {
+        let [checks, blocks, undecided] =
+            [tally.checks, tally.blocks, tally.undecided].map(|count| narrow(count as usize));
+        let (caller, team) = (caller.name.to_string(), caller.team.as_deref().unwrap_or_default().to_owned());
+        Self {
+            day: day.date().to_string(),
+            caller,
+            team,
+            checks,
+            blocks,
+            undecided,
+            usage: Some(tally.usage.into()),
+            dollars: tally.usage.billed.dollars(),
         }
     }
 }

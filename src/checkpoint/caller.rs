@@ -14,6 +14,15 @@ impl Caller {
         Self { name: name.into(), team: None }
     }
 
+    /// The name comes from outside, so it is cut to a length.
+    #[must_use]
+    pub fn in_team(self, team: Option<&str>) -> Self {
+        Self {
+            team: team.filter(|team| !team.is_empty()).map(|team| team[..team.floor_char_boundary(64)].into()),
+            ..self
+        }
+    }
+
     /// Requests without an identity are all one caller.
     pub fn anonymous() -> Self {
         Self::named("anonymous")

@@ -1,5 +1,7 @@
 use std::ops::{AddAssign, Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 /// The characters in one Bedrock text unit.
 pub const UNIT: usize = 1000;
 
@@ -16,6 +18,15 @@ pub enum GuardrailPolicy {
 impl GuardrailPolicy {
     pub const ALL: [Self; 5] = [Self::Content, Self::Topic, Self::Word, Self::Sensitive, Self::Grounding];
 
+    /// AWS's list price for 1,000 units, in US dollars.
+    fn price(self) -> f64 {
+        match self {
+            Self::Content | Self::Topic => 0.15,
+            Self::Sensitive | Self::Grounding => 0.10,
+            Self::Word => 0.0,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Content => "content",
@@ -28,7 +39,7 @@ impl GuardrailPolicy {
 }
 
 /// A figure for each policy.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerPolicy<T = f64>([T; GuardrailPolicy::ALL.len()]);
 
 impl<T> PerPolicy<T> {
@@ -45,6 +56,11 @@ impl PerPolicy {
     #[must_use]
     pub fn times(self, factor: f64) -> Self {
         Self(self.0.map(|figure| figure * factor))
+    }
+
+    /// What these billed units cost.
+    pub fn dollars(self) -> f64 {
+        self.iter().map(|(policy, units)| policy.price() * units / 1000.0).sum()
     }
 
     pub fn max(self) -> f64 {
@@ -72,7 +88,7 @@ impl AddAssign for PerPolicy {
 }
 
 /// Text units. Requests share calls, so the figures are fractions.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// Metered text, counted once however many policies read it.
     pub spent: f64,

@@ -97,7 +97,7 @@ impl<'a> Bulk<'a> {
         let (groups, next) = (self.groups(items), AtomicUsize::new(0));
 
         let progress = (self.checker.has_guardrail() && groups.len() > 1)
-            .then(|| progress_bar(items.iter().map(Item::size).sum()));
+            .then(|| progress_bar("checking {bar:30} {bytes} of {total_bytes}", items.iter().map(Item::size).sum()));
         let work = || {
             let claimed = std::iter::from_fn(|| groups.get(next.fetch_add(1, Ordering::Relaxed)));
             let check = |group: &Range<usize>| {
@@ -261,7 +261,7 @@ impl<'a> Bulk<'a> {
 }
 
 /// Hidden unless standard error is a terminal.
-pub fn progress_bar(bytes: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("checking {bar:30} {bytes} of {total_bytes}, about {eta} left");
-    ProgressBar::new(bytes).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+pub fn progress_bar(template: &str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{template}, about {{eta}} left"));
+    ProgressBar::new(length).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }

@@ -35,7 +35,7 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Ask this server, instead of checking in this process
-    #[arg(long, value_name = "URL", env = "TURNSTOP_SERVER")]
+    #[arg(long, value_name = "URL")]
     server: Option<HttpUrl>,
     #[command(flatten)]
     config: ConfigArgument,

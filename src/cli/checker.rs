@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use tokio::sync::OnceCell;
-use tokio::time::Instant;
 
 use super::project::{Project, ReadFile};
 use crate::api::{Client, ClientError};
-use crate::checkpoint::{Caller, Check, Checks, Decision, Request, Unchecked, Verdict};
+use crate::checkpoint::{Check, Checks, Decision, Request, Unchecked, Verdict};
 use crate::config::{HttpUrl, Settings};
 use crate::engine::{ALREADY_REFUSED, Engine, Inspector};
 use crate::guardrail::Terms;
+use crate::store::Store;
 
 /// What a command was asked to do, before a version of the repository's policy is chosen.
 pub struct Run {
@@ -27,30 +27,35 @@ pub struct Run {
 impl Run {
     pub fn checker(&self, project: &Project, read: impl ReadFile) -> anyhow::Result<Checker> {
         let (policy, rules) = project.policy(&self.settings, read)?;
-        Ok(Checker::new(self.settings.clone(), Inspector::load(&self.settings, policy, rules)?))
+        let (runtime, store) = (LazyRuntime::default(), OnceCell::new());
+        // A shared store holds retired secrets, so it is needed before the first local check.
+        if self.settings.store.is_some() && self.settings.client.server.is_none() {
+            runtime.block_on(store.get_or_try_init(|| Store::open(&self.settings)))??;
+        }
+        let valkey = store.get().and_then(|store| store.valkey.as_deref());
+        let inspector = Inspector::load(&self.settings, policy, rules, valkey)?.into();
+        Ok(Checker {
+            settings: self.settings.clone(),
+            inspector,
+            store,
+            engine: OnceCell::new(),
+            client: OnceCell::new(),
+            runtime,
+        })
     }
 }
 
 pub struct Checker {
     pub settings: Settings,
     pub inspector: Arc<Inspector>,
-    runtime: OnceLock<std::io::Result<Runtime>>,
+    store: OnceCell<Store>,
     engine: OnceCell<Engine>,
     /// A server that could not be reached is not tried again in the same run.
     client: OnceCell<Result<Client, String>>,
+    runtime: LazyRuntime,
 }
 
 impl Checker {
-    fn new(settings: Settings, inspector: Inspector) -> Self {
-        Self {
-            settings,
-            inspector: inspector.into(),
-            runtime: OnceLock::new(),
-            engine: OnceCell::new(),
-            client: OnceCell::new(),
-        }
-    }
-
     pub fn is_remote(&self) -> bool {
         self.settings.client.server.is_some()
     }
@@ -66,17 +71,17 @@ impl Checker {
 
     fn decide(&self, request: &Request, time: Duration) -> anyhow::Result<Verdict> {
         if let Some(server) = &self.settings.client.server {
-            return self.block_on(self.ask(server, request, time));
+            return self.runtime.block_on(self.ask(server, request, time));
         }
         let inspection = self.inspector.inspect(request);
         if !inspection.needs_guardrail() || inspection.verdict.decision() == Decision::Block {
             return Ok(inspection.without_guardrail(ALREADY_REFUSED));
         }
-        self.block_on(async {
-            let engine = self.engine.get_or_try_init(|| Engine::start(self.inspector.clone(), &self.settings)).await?;
-            Ok(engine
-                .consult(request, inspection, &Terms { caller: Caller::anonymous(), deadline: Instant::now() + time })
-                .await)
+        self.runtime.block_on(async {
+            let store = self.store.get_or_try_init(|| Store::open(&self.settings)).await?;
+            let engine =
+                self.engine.get_or_try_init(|| Engine::start(self.inspector.clone(), &self.settings, store)).await?;
+            Ok(engine.consult(request, inspection, &Terms::within(time)).await)
         })?
     }
 
@@ -125,19 +130,32 @@ impl Checker {
         }
         verdict
     }
+}
 
-    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
+impl Drop for Checker {
+    fn drop(&mut self) {
+        if let Some(store) = self.store.get() {
+            let _ = self.runtime.block_on(store.close());
+        }
+    }
+}
+
+#[derive(Default)]
+struct LazyRuntime(OnceLock<std::io::Result<Runtime>>);
+
+impl LazyRuntime {
+    fn block_on<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
         let start = || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        match self.runtime.get_or_init(start) {
+        match self.0.get_or_init(start) {
             Ok(runtime) => Ok(runtime.block_on(work)),
             Err(error) => anyhow::bail!("cannot start a runtime: {error}"),
         }
     }
 }
 
-impl Drop for Checker {
+impl Drop for LazyRuntime {
     /// A name lookup that hangs must not hold up the exit.
     fn drop(&mut self) {
-        self.runtime.take().into_iter().flatten().for_each(Runtime::shutdown_background);
+        self.0.take().into_iter().flatten().for_each(Runtime::shutdown_background);
     }
 }

@@ -8,10 +8,13 @@ mod doctor;
 mod git_hook;
 mod hook;
 mod install;
+mod keys;
+mod plan;
 mod project;
 mod retire;
 mod rules;
 mod serve;
+mod usage;
 mod walk;
 
 use std::ffi::OsString;
@@ -19,7 +22,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::{ConfigError, Settings};
 use crate::text;
@@ -53,6 +56,27 @@ enum Command {
     Rules(rules::Arguments),
     /// Block a secret for good, wherever it appears. Reads it from standard input
     Retire(retire::Arguments),
+    /// Add, list or revoke the keys of a server's callers
+    Keys(keys::Arguments),
+    /// Show a server's checks, blocks, units and dollars
+    Usage(usage::Arguments),
+    /// Replay a repository's history to see how many developers a quota carries. Makes no AWS call
+    Plan(plan::Arguments),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum DataFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+fn built_command() -> clap::Command {
+    let mut command = Cli::command().bin_name("turnstop");
+    command.build();
+    command
 }
 
 #[derive(Args, Clone, Default)]
@@ -86,7 +110,14 @@ pub fn main() -> ExitCode {
         Command::Install(arguments) => install::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Check(arguments) => check::run(arguments),
-        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Keys(arguments) => keys::run(arguments),
+        Command::Usage(arguments) => usage::run(arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Completions { shell } => {
+            print(|out| clap_complete::Generator::try_generate(&shell, &built_command(), out))?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Rules(arguments) => rules::run(arguments),
         Command::Retire(arguments) => retire::run(&arguments),
     };

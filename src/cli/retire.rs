@@ -3,10 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Args;
 
 use super::{ConfigArgument, print, read_input};
-use crate::store::RetiredFile;
+use crate::config::Settings;
+use crate::store::{RetiredFile, Store};
 use crate::text::printable;
 
 const LONGEST_SECRET: usize = 64 << 10;
@@ -33,9 +35,24 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         read_input(LONGEST_SECRET)?
     };
     let file = RetiredFile::of(&settings.rules);
-    let (_, is_new) = file.add(secret.trim())?;
+    let is_new = file.add(secret.trim())?;
+    if settings.store.is_some() {
+        share(&settings, secret.trim())?;
+    }
     let (outcome, path) =
         (if is_new { "Retired" } else { "Already retired" }, printable(&file.path()?.display().to_string()));
     print(|out| writeln!(out, "{outcome}. It blocks wherever it appears; its keyed hash is in {path}"))?;
     Ok(ExitCode::SUCCESS)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn share(settings: &Settings, secret: &str) -> anyhow::Result<()> {
+    let store = Store::open(settings).await?;
+    if let Some(valkey) = &store.valkey {
+        valkey.retire(secret).await.context(
+            "it is retired on this machine only, since the store did not answer; run this again when it does",
+        )?;
+    }
+    store.close().await;
+    Ok(())
 }

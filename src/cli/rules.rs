@@ -14,8 +14,8 @@ use super::{ConfigArgument, print};
 use crate::checkpoint::Check;
 use crate::config::RuleSettings;
 use crate::report::write_json;
+use crate::scan::Scanner;
 use crate::scan::rules::{About, Rules};
-use crate::scan::{Retired, Scanner};
 use crate::text::{counted, printable};
 
 #[derive(Args)]
@@ -72,7 +72,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             print(|out| show(&rules, rule, out))?;
         }
         Action::Test { files } => {
-            let scanner = Scanner::new(rules, Retired::default());
+            let scanner = Scanner::new(rules, Vec::new());
             let (count, failures) =
                 scanner.run_examples(|id| files.is_empty() || scanner.own_rule_ids().any(|own| own == id));
             print(|out| {

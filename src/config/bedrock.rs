@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::settings::{HttpUrl, Secret, milliseconds, positive, seconds};
+use super::values::{HttpUrl, Secret, milliseconds, positive, seconds};
 use crate::checkpoint::{GuardrailPolicy, PerPolicy};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -6,8 +6,22 @@ use super::Document;
 use crate::checkpoint::GuardrailPolicy;
 
 /// Other `TURNSTOP_` variables are left alone: Kubernetes sets some for a service of that name.
-const SECTIONS: [&str; 10] =
-    ["server", "client", "limits", "bedrock", "guardrails", "budget", "batch", "cache", "policy", "rules"];
+const SECTIONS: [&str; 14] = [
+    "server",
+    "client",
+    "limits",
+    "bedrock",
+    "guardrails",
+    "budget",
+    "batch",
+    "cache",
+    "policy",
+    "rules",
+    "store",
+    "tls",
+    "auth",
+    "gateway",
+];
 
 /// Lays variables over a document that will be read as a `T`.
 pub fn overlay<T: DeserializeOwned>(document: &mut Document, variables: impl Iterator<Item = (String, String)>) {
@@ -21,9 +35,12 @@ pub fn overlay<T: DeserializeOwned>(document: &mut Document, variables: impl Ite
 
 fn key_of(variable: &str) -> Option<Vec<String>> {
     let name = variable.strip_prefix("TURNSTOP_")?.to_lowercase();
-    if name == "routes" || name == "exceptions" {
+    // These hold lists or names of any spelling, so a variable gives all of one, in TOML.
+    if ["routes", "exceptions", "callers", "teams"].contains(&name.as_str()) {
         return Some(vec![name]);
     }
+    // The short form, beside `TURNSTOP_CLIENT_SERVER`.
+    let name = if name == "server" { "client_server".into() } else { name };
     let (section, rest) = name.split_once('_').filter(|(section, _)| SECTIONS.contains(section))?;
     let nested = match section {
         "guardrails" => rest.rsplit_once('_'),

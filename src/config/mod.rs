@@ -6,13 +6,19 @@
 mod bedrock;
 mod document;
 mod environment;
+mod operations;
 mod policy;
 mod settings;
+mod values;
 
 pub use bedrock::{BatchSettings, BedrockSettings, BudgetSettings, CacheSettings, GuardrailSettings, Quota};
 pub use document::{ConfigError, Document};
+pub use operations::{
+    AuthSettings, ClaimRules, GatewaySettings, OidcSettings, ServerSettings, Share, StoreSettings, TlsSettings,
+};
 pub use policy::{Exception, OnUndecided, Policy, Routing};
-pub use settings::{ClientSettings, HttpUrl, Limits, RuleSettings, Secret, ServerSettings, Settings, user_folder};
+pub use settings::{ClientSettings, Limits, RuleSettings, Settings, user_folder};
+pub use values::{HashKey, HttpUrl, Secret, is_loopback};
 
 /// The name of the settings file, and of a repository's policy file.
 pub const FILE_NAME: &str = "turnstop.toml";

@@ -1,19 +1,20 @@
 //! The settings file as a whole, and where it is looked for.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::env;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
-use std::{env, fmt};
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::policy::{Exception, PolicySection, Route};
+use super::values::{milliseconds, positive};
 use super::{
-    BatchSettings, BedrockSettings, BudgetSettings, CacheSettings, ConfigError, Document, FILE_NAME, GuardrailSettings,
-    Policy, environment,
+    AuthSettings, BatchSettings, BedrockSettings, BudgetSettings, CacheSettings, ConfigError, Document, FILE_NAME,
+    GatewaySettings, GuardrailSettings, HashKey, HttpUrl, Policy, Secret, ServerSettings, Share, StoreSettings,
+    TlsSettings, environment,
 };
 
 /// Everything that an operator can set. The default is local checks, in memory.
@@ -29,6 +30,13 @@ pub struct Settings {
     pub batch: BatchSettings,
     pub cache: CacheSettings,
     pub rules: RuleSettings,
+    pub store: Option<StoreSettings>,
+    pub tls: Option<TlsSettings>,
+    pub auth: AuthSettings,
+    pub gateway: GatewaySettings,
+    /// By name. `*` stands for all that have no entry of their own.
+    pub callers: BTreeMap<String, Share>,
+    pub teams: BTreeMap<String, Share>,
     pub(super) policy: PolicySection,
     pub(super) routes: Vec<Route>,
     pub(super) exceptions: Vec<Exception>,
@@ -48,6 +56,7 @@ impl Settings {
             env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         environment::overlay::<Self>(&mut document, variables);
         let mut settings = Self::from_document(&document)?;
+        // Paths are written relative to the file.
         if let Some(folder) = path.as_deref().and_then(Path::parent) {
             settings.paths_mut().for_each(|path| *path = folder.join(&path));
         }
@@ -86,12 +95,28 @@ impl Settings {
                 unused.map(|name| (format!("guardrails.{name}"), "no route uses it; add one, or name it `default`"))
             })
             .or_else(|| Exception::first_fault(&self.exceptions))
+            .or_else(|| {
+                self.auth.oidc.iter().enumerate().find_map(|(index, oidc)| {
+                    oidc.fault().map(|(key, message)| (format!("auth.oidc.{index}.{key}"), message))
+                })
+            })
             .or(window)
     }
 
-    /// Paths are written relative to the file.
-    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.rules.files.iter_mut().chain(&mut self.rules.retired)
+    /// Every file that these settings name.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let tls = self
+            .tls
+            .iter_mut()
+            .flat_map(|tls| [&mut tls.certificate, &mut tls.key].into_iter().chain(&mut tls.client_ca));
+        let ClientSettings { ca, certificate, certificate_key, .. } = &mut self.client;
+        let optional = [&mut self.rules.retired, &mut self.auth.keys, ca, certificate, certificate_key];
+        self.rules
+            .files
+            .iter_mut()
+            .chain(optional.into_iter().flatten())
+            .chain(tls)
+            .chain(self.store.iter_mut().flat_map(|store| &mut store.ca))
     }
 }
 
@@ -110,18 +135,6 @@ pub fn user_folder() -> Option<PathBuf> {
     configured.or_else(|| Some(env::home_dir()?.join(".config"))).map(|folder| folder.join("turnstop"))
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ServerSettings {
-    pub listen: SocketAddr,
-}
-
-impl Default for ServerSettings {
-    fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 7411).into() }
-    }
-}
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClientSettings {
@@ -130,11 +143,26 @@ pub struct ClientSettings {
     /// Short, so that a commit made off the network is not held up.
     #[serde(rename = "connect_timeout_ms", deserialize_with = "milliseconds")]
     pub connect_timeout: Duration,
+    /// A key from `turnstop keys add`, or an OIDC token.
+    pub key: Option<Secret>,
+    /// Takes the place of the system's authorities.
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub certificate_key: Option<PathBuf>,
+    pub allow_cleartext: bool,
 }
 
 impl Default for ClientSettings {
     fn default() -> Self {
-        Self { server: None, connect_timeout: Duration::from_millis(250) }
+        Self {
+            server: None,
+            connect_timeout: Duration::from_millis(250),
+            key: None,
+            ca: None,
+            certificate: None,
+            certificate_key: None,
+            allow_cleartext: false,
+        }
     }
 }
 
@@ -147,7 +175,7 @@ pub struct RuleSettings {
     /// The file of retired secrets.
     pub retired: Option<PathBuf>,
     /// The key of their hashes, if it is not in a file beside them.
-    pub retired_key: Option<Secret>,
+    pub retired_key: Option<HashKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -159,6 +187,10 @@ pub struct Limits {
     /// For a request that brings none.
     #[serde(rename = "deadline_ms", deserialize_with = "milliseconds")]
     pub deadline: Duration,
+    pub stream_bytes: NonZeroUsize,
+    /// How long a stream may be silent, or a body take to arrive.
+    #[serde(rename = "stall_ms", deserialize_with = "milliseconds")]
+    pub stall: Duration,
 }
 
 impl Default for Limits {
@@ -168,64 +200,8 @@ impl Default for Limits {
             request_blocks: positive(10_000),
             file_bytes: positive(64 << 20),
             deadline: Duration::from_secs(10),
+            stream_bytes: positive(2 << 20),
+            stall: Duration::from_secs(60),
         }
     }
-}
-
-/// A credential, which debug output leaves out.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret(..)")
-    }
-}
-
-/// An `http` or `https` address. It holds no credentials, so it may be shown.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct HttpUrl(pub http::Uri);
-
-impl TryFrom<String> for HttpUrl {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let uri = text.parse().ok().filter(|uri: &http::Uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let bare = uri.filter(|uri| uri.authority().is_some_and(|authority| !authority.as_str().contains('@')));
-        bare.map(Self).ok_or("expected a URL that starts with http:// or https:// and holds no password")
-    }
-}
-
-impl FromStr for HttpUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for HttpUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.to_string().trim_end_matches('/'))
-    }
-}
-
-/// A default that is known not to be zero.
-pub(super) fn positive<T, N: TryFrom<T>>(value: T) -> N {
-    N::try_from(value).unwrap_or_else(|_| unreachable!("defaults are positive"))
-}
-
-pub(super) fn milliseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    NonZeroU32::deserialize(deserializer).map(|count| Duration::from_millis(count.get().into()))
-}
-
-pub(super) fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    NonZeroU32::deserialize(deserializer).map(|count| Duration::from_secs(count.get().into()))
 }

@@ -21,6 +21,15 @@ pub struct Findings<'a> {
     repeats: HashMap<blake3::Hash, u32>,
 }
 
+impl Finding {
+    /// A finding on text that may hold secrets which no scan has located, so it gets no excerpt.
+    pub fn of(index: usize, block: &Block, detection: &Detection<'_>) -> Self {
+        let mut findings = Findings::new(index, block, &[]);
+        let span = findings.span(detection.bytes.clone());
+        Self { action: detection.action, ..findings.describe(detection.rule, span, "") }
+    }
+}
+
 impl<'a> Findings<'a> {
     pub fn new(index: usize, block: &'a Block, secrets: &'a [Range<usize>]) -> Self {
         Self { index, block, secrets, positions: Positions::new(&block.text), repeats: HashMap::default() }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::findings::Findings;
+use super::memory::CleanTexts;
 use super::waivers;
 use crate::checkpoint::{Action, Block, Check, Checks, Finding, Request, Unchecked, Verdict};
-use crate::config::{Policy, Routing};
+use crate::config::{ConfigError, Policy, Routing};
 use crate::guardrail::Submission;
 use crate::scan::{Language, Masker, RETIRED, Scan, Scanner, Subject, mask};
 
@@ -16,6 +17,7 @@ const MOST_FINDINGS: usize = 1000;
 pub struct Inspector {
     scanner: Scanner,
     policy: Policy,
+    clean: Option<CleanTexts>,
 }
 
 /// The local verdict, and the masked text that is still owed to a guardrail.
@@ -39,7 +41,12 @@ struct Scanned<'a> {
 
 impl Inspector {
     pub fn new(scanner: Scanner, policy: Policy) -> Self {
-        Self { scanner, policy }
+        Self { scanner, policy, clean: None }
+    }
+
+    /// For a process that sees the same text again and again.
+    pub fn remembering(self) -> Result<Self, ConfigError> {
+        Ok(Self { clean: Some(CleanTexts::new()?), ..self })
     }
 
     pub fn scanner(&self) -> &Scanner {
@@ -103,14 +110,17 @@ impl Inspector {
             role: block.role,
             checks: routing.checks,
         };
-        let scan = self.scanner.scan(subject);
+        let run = |subject: Subject<'_>| {
+            self.clean.as_ref().map_or_else(|| self.scanner.scan(subject), |clean| clean.scan(&self.scanner, subject))
+        };
+        let scan = run(subject);
         // The earlier version matters only to what was found, and to what is masked for the guardrail.
         let checks: Checks = scan.detections.iter().map(|detection| detection.rule.check).collect();
         let previous = block.previous.as_deref().filter(|_| checks != Checks::NONE || routing.guardrail.is_some());
         Scanned {
             routing,
             scan,
-            previous: previous.map(|text| self.scanner.scan(Subject { text, checks, ..subject })).unwrap_or_default(),
+            previous: previous.map(|text| run(Subject { text, checks, ..subject })).unwrap_or_default(),
         }
     }
 

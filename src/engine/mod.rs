@@ -13,18 +13,20 @@
 mod findings;
 mod flags;
 mod inspector;
+mod memory;
 mod setup;
 mod waivers;
 
 use std::sync::Arc;
 
 pub use self::inspector::{Inspection, Inspector};
-pub use self::setup::SetupError;
 pub use self::waivers::has_marker;
 use crate::checkpoint::{Check, Decision, Request, Unchecked, Verdict};
 use crate::config::Settings;
 use crate::cpu;
+pub use crate::guardrail::SetupError;
 use crate::guardrail::{Guardrails, Submission, Terms};
+use crate::store::{Budget, Store};
 
 /// The reason given for text that the guardrail was not asked about.
 pub const ALREADY_REFUSED: &str = "not sent to the guardrail, since a local finding already blocks";
@@ -37,10 +39,45 @@ pub struct Engine {
 
 impl Engine {
     /// Sets up the AWS client only if a guardrail is configured. It makes no call.
-    pub async fn start(inspector: Arc<Inspector>, settings: &Settings) -> Result<Self, SetupError> {
-        let guardrails =
-            if settings.guardrails.is_empty() { None } else { Some(Guardrails::connect(settings).await?.into()) };
-        Ok(Self { inspector, guardrails })
+    pub async fn start(inspector: Arc<Inspector>, settings: &Settings, store: &Store) -> Result<Self, SetupError> {
+        Self::with_budget(inspector, settings, store, store.budget(settings)).await
+    }
+
+    /// The engine for new settings. The queue and the budget carry over unless their own settings have changed.
+    pub async fn succeed(
+        &self,
+        inspector: Arc<Inspector>,
+        old: &Settings,
+        new: &Settings,
+        store: &Store,
+    ) -> Result<Self, SetupError> {
+        let part = |it: &Settings| {
+            (it.bedrock.clone(), it.guardrails.clone(), it.budget.clone(), it.batch.clone(), it.cache.clone())
+        };
+        if part(old) == part(new) {
+            return Ok(Self::new(inspector, self.guardrails.clone()));
+        }
+        let budget = store.budget(new);
+        budget.drain_own();
+        Self::with_budget(inspector, new, store, budget).await
+    }
+
+    async fn with_budget(
+        inspector: Arc<Inspector>,
+        settings: &Settings,
+        store: &Store,
+        budget: Budget,
+    ) -> Result<Self, SetupError> {
+        let guardrails = if settings.guardrails.is_empty() {
+            None
+        } else {
+            Some(Guardrails::connect(settings, store, budget).await?.into())
+        };
+        Ok(Self::new(inspector, guardrails))
+    }
+
+    pub fn new(inspector: Arc<Inspector>, guardrails: Option<Arc<Guardrails>>) -> Self {
+        Self { inspector, guardrails }
     }
 
     pub fn inspector(&self) -> &Inspector {

@@ -2,23 +2,20 @@
 
 use super::Inspector;
 use crate::config::{ConfigError, Document, Policy, Settings};
-use crate::guardrail;
 use crate::scan::Scanner;
 use crate::scan::rules::Rules;
-use crate::store::RetiredFile;
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error(transparent)]
-    Guardrail(#[from] guardrail::SetupError),
-}
+use crate::store::{RetiredFile, Valkey};
 
 impl Inspector {
     /// `repository_rules` are the rule files that a repository's policy names.
-    pub fn load(settings: &Settings, policy: Policy, repository_rules: Vec<Document>) -> Result<Self, ConfigError> {
+    pub fn load(
+        settings: &Settings,
+        policy: Policy,
+        repository_rules: Vec<Document>,
+        valkey: Option<&Valkey>,
+    ) -> Result<Self, ConfigError> {
         let rules = Rules::built_in().configured(&settings.rules, repository_rules)?;
-        Ok(Self::new(Scanner::new(rules, RetiredFile::of(&settings.rules).load()?), policy))
+        let retired = RetiredFile::of(&settings.rules).load()?.into_iter().chain(valkey.map(Valkey::retired));
+        Ok(Self::new(Scanner::new(rules, retired.collect()), policy))
     }
 }

@@ -87,7 +87,8 @@ impl Git {
         Ok(listing.split(|&byte| byte == 0).filter_map(change).collect())
     }
 
-    fn shallow_commits(&self) -> Result<Vec<String>, GitError> {
+    /// The commits at which a shallow clone is cut off.
+    pub fn shallow_commits(&self) -> Result<Vec<String>, GitError> {
         Ok(std::fs::read_to_string(self.path("shallow")?).unwrap_or_default().lines().map(str::to_owned).collect())
     }
 }

@@ -9,13 +9,19 @@ use aws_sdk_bedrockruntime::operation::apply_guardrail::ApplyGuardrailError;
 use aws_sdk_bedrockruntime::types::{GuardrailContentBlock, GuardrailContentSource, GuardrailTextBlock};
 
 use super::assessment::Assessment;
+use super::job::Piece;
 use super::lane::{Lane, Source};
 use super::{Failure, SetupError};
+use crate::checkpoint::{PerPolicy, UNIT};
 use crate::config::BedrockSettings;
 
-pub struct Client {
-    sdk: aws_sdk_bedrockruntime::Client,
-    region: String,
+pub enum Client {
+    Bedrock {
+        sdk: aws_sdk_bedrockruntime::Client,
+        region: String,
+    },
+    /// Passes everything, at these units of each policy for a unit of text.
+    DryRun(PerPolicy),
 }
 
 impl Client {
@@ -40,25 +46,30 @@ impl Client {
             config =
                 config.bearer_token(Token::new(key.reveal(), None)).auth_scheme_preference(["httpBearerAuth".into()]);
         }
-        Ok(Self { sdk: aws_sdk_bedrockruntime::Client::from_conf(config.build()), region })
+        Ok(Self::Bedrock { sdk: aws_sdk_bedrockruntime::Client::from_conf(config.build()), region })
     }
 
     pub fn region(&self) -> &str {
-        &self.region
+        if let Self::Bedrock { region, .. } = self { region } else { "" }
     }
 
-    pub async fn apply<'a>(&self, lane: &Lane, texts: impl Iterator<Item = &'a str>) -> Result<Assessment, Failure> {
+    pub async fn apply(&self, lane: &Lane, pieces: &[Piece]) -> Result<Assessment, Failure> {
+        let texts = pieces.iter().map(Piece::text);
+        let sdk = match self {
+            Self::Bedrock { sdk, .. } => sdk,
+            Self::DryRun(rates) => {
+                let units = rates.times(texts.map(|text| text.chars().count()).sum::<usize>().div_ceil(UNIT) as f64);
+                return Ok(Assessment { hits: Ok(Vec::new()), metered: units, billed: units });
+            }
+        };
         let block = |text| GuardrailTextBlock::builder().text(text).build().map(GuardrailContentBlock::Text);
         let content = texts.map(block).collect::<Result<_, _>>().map_err(|_| Failure::Unintelligible)?;
         let source = match lane.source {
             Source::Input => GuardrailContentSource::Input,
             Source::Output => GuardrailContentSource::Output,
         };
-        let call = self
-            .sdk
-            .apply_guardrail()
-            .guardrail_identifier(&lane.guardrail.id)
-            .guardrail_version(&lane.guardrail.version);
+        let call =
+            sdk.apply_guardrail().guardrail_identifier(&lane.guardrail.id).guardrail_version(&lane.guardrail.version);
         let reply = call.source(source).set_content(Some(content)).send().await;
         reply.map(|reply| Assessment::of(&reply)).map_err(|error| failure_of(&error))
     }

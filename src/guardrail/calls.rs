@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
@@ -12,7 +13,8 @@ use super::bedrock::Client;
 use super::job::{Piece, units};
 use super::lane::Lane;
 use crate::checkpoint::{PerPolicy, Usage};
-use crate::store::Budget;
+use crate::metrics::METRICS;
+use crate::store::{Budget, Ledger, Tally};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
@@ -20,6 +22,9 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 pub struct Calls {
     pub budget: Budget,
     client: Client,
+    ledger: Arc<Ledger>,
+    /// When a failure was last logged. An outage would otherwise fill the log.
+    logged: Mutex<Option<Instant>>,
     connections: Arc<Semaphore>,
     connection_count: usize,
 }
@@ -32,9 +37,16 @@ pub struct Ticket {
 }
 
 impl Calls {
-    pub fn new(client: Client, budget: Budget, connections: usize) -> Self {
+    pub fn new(client: Client, budget: Budget, ledger: Arc<Ledger>, connections: usize) -> Self {
         let connection_count = connections.min(Semaphore::MAX_PERMITS);
-        Self { budget, client, connections: Arc::new(Semaphore::new(connection_count)), connection_count }
+        Self {
+            budget,
+            client,
+            ledger,
+            logged: Mutex::default(),
+            connections: Arc::new(Semaphore::new(connection_count)),
+            connection_count,
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -62,7 +74,12 @@ impl Calls {
         let deadline = pieces.iter().map(|piece| piece.order.deadline).max();
         let (mut attempts, mut backoff) = (0, FIRST_BACKOFF);
         loop {
-            let failure = match self.attempt(lane, pieces, prepaid.take()).await {
+            let outcome = self.attempt(lane, pieces, prepaid.take()).await;
+            METRICS
+                .bedrock_calls
+                .get_or_create(&[("outcome", outcome.as_ref().map_or_else(Failure::label, |_| "ok"))])
+                .inc();
+            let failure = match outcome {
                 Ok(hits) => return Ok(hits),
                 Err(failure) => failure,
             };
@@ -72,11 +89,19 @@ impl Calls {
             attempts += 1;
             let pause = backoff.mul_f64(0.25 + 0.75 * fastrand::f64());
             if attempts >= failure.attempts() || Some(Instant::now() + pause) > deadline {
-                tracing::warn!(guardrail = lane.name, attempts, "{failure}");
+                self.log(lane, &failure);
                 return Err(failure);
             }
             sleep(pause).await;
             backoff = (backoff * 2).min(LONGEST_BACKOFF);
+        }
+    }
+
+    fn log(&self, lane: &Lane, failure: &Failure) {
+        let mut logged = self.logged.lock();
+        if logged.is_none_or(|at| at.elapsed() >= Duration::from_secs(5)) {
+            *logged = Some(Instant::now());
+            tracing::warn!(guardrail = lane.name, "{failure}");
         }
     }
 
@@ -86,7 +111,7 @@ impl Calls {
             None => self.connect().await,
         };
         self.pay(&mut ticket, lane, units(pieces)).await;
-        let Assessment { hits, metered, billed } = self.client.apply(lane, pieces.iter().map(Piece::text)).await?;
+        let Assessment { hits, metered, billed } = self.client.apply(lane, pieces).await?;
         // A reply without usage is no reason for a refund.
         if metered.max() > 0.0 {
             self.budget.settle(ticket.charged, metered);
@@ -95,9 +120,14 @@ impl Calls {
         let total: usize = pieces.iter().map(Piece::weight).sum();
         for piece in pieces {
             let share = piece.weight() as f64 / total as f64;
-            *piece.order.usage.lock() +=
-                Usage { spent: metered.max() * share, saved: 0.0, billed: billed.times(share) };
+            let usage = Usage { spent: metered.max() * share, saved: 0.0, billed: billed.times(share) };
+            *piece.order.usage.lock() += usage;
+            self.ledger.record(&piece.order.flow.caller, Tally { usage, ..Tally::default() });
         }
+        METRICS.units_spent.inc_by(metered.max());
+        billed.iter().for_each(|(policy, &units)| {
+            _ = METRICS.units_billed.get_or_create(&[("policy", policy.name())]).inc_by(units)
+        });
         hits
     }
 }

@@ -17,6 +17,7 @@ use super::segment::Outcome;
 use super::trace::Tracer;
 use crate::checkpoint::UNIT;
 use crate::config::BatchSettings;
+use crate::metrics::METRICS;
 
 /// The time to leave between the start of a call and the deadline.
 const CALL_TIME: Duration = Duration::from_millis(500);
@@ -62,15 +63,17 @@ impl Dispatcher {
 
     /// Judges by the quota and the fair shares how much of `weight` can be served before the order's deadline.
     pub fn admit(&self, order: &Order, weight: usize) -> Admission {
-        let budget = &self.shared.calls.budget;
-        let outlook = budget.outlook(order.lane.rates());
-        let by_requests = budget.requests_per_second() * self.shared.batch_units(&order.lane) as f64;
+        let outlook = self.shared.calls.budget.outlook(order.lane.rates());
+        let by_requests = outlook.requests_per_second * self.shared.batch_units(&order.lane) as f64;
         let per_second = outlook.per_second.min(by_requests) * UNIT as f64;
         let time = order.deadline.saturating_duration_since(Instant::now() + CALL_TIME).min(LONGEST_WAIT);
         let in_time = outlook.available.max(0.0) * UNIT as f64 + per_second * time.as_secs_f64();
 
         let queue = self.shared.queue.lock();
         let (share, queued) = queue.share_of(order, in_time);
+        if order.units_left.is_some_and(|left| weight > 0 && (queued + weight) as f64 > left * UNIT as f64) {
+            return Admission { weight: 0, refusal: Some(Failure::DailyCap) };
+        }
         let room = (share as usize).min(QUEUE_BYTES.saturating_sub(queue.weight()));
         // By then, all that this flow has in the queue should be through.
         let drained = Duration::from_secs_f64((queued + room) as f64 / per_second).min(time) + CALL_TIME;
@@ -85,6 +88,7 @@ impl Dispatcher {
         let patience = Instant::now() + Duration::from_millis(linger.into());
         let mut queue = self.shared.queue.lock();
         pieces.into_iter().for_each(|piece| queue.push(piece, patience));
+        METRICS.queued_units.set((queue.weight() / UNIT) as i64);
         self.shared.arrival.notify_one();
     }
 }
@@ -108,6 +112,7 @@ impl Shared {
                 self.calls.pay(&mut ticket, &lane, size).await;
             }
             let mut batch = self.queue.lock().take(&lane, size * UNIT);
+            METRICS.queued_units.set((self.queue.lock().weight() / UNIT) as i64);
             // A piece that is dropped is reported as late.
             batch.retain(|piece| piece.order.deadline + GRACE > Instant::now());
             if !batch.is_empty() {
@@ -156,7 +161,7 @@ impl Shared {
 
     fn affordable_units(&self, lane: &Lane) -> usize {
         let outlook = self.calls.budget.outlook(lane.rates());
-        let per_request = (outlook.per_second / self.calls.budget.requests_per_second()).ceil();
+        let per_request = (outlook.per_second / outlook.requests_per_second).ceil();
         let slice = (outlook.per_second * SLICE.as_secs_f64()).max(SMALLEST_SLICE_UNITS).max(per_request);
         outlook.available.max(slice) as usize
     }

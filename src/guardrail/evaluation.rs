@@ -35,8 +35,8 @@ pub struct Dedupe {
 type Awaited = BTreeMap<usize, Arc<Flight>>;
 
 impl Dedupe {
-    pub fn new(cache: Cache, dispatcher: Dispatcher) -> Self {
-        Self { cache: Arc::new(cache), flights: Flights::default(), dispatcher }
+    pub fn new(cache: Arc<Cache>, dispatcher: Dispatcher) -> Self {
+        Self { cache, flights: Flights::default(), dispatcher }
     }
 
     pub async fn evaluate(&self, order: Arc<Order>, submissions: Vec<&Submission<'_>>) -> (Vec<Judgement>, Usage) {
@@ -96,6 +96,15 @@ impl Dedupe {
 
     async fn close_cached(&self, order: &Order, documents: &mut [Document], size: usize) {
         let (now, capacity) = (UnixTime::now(), self.dispatcher.batch_capacity(&order.lane));
+        if self.cache.is_shared() {
+            // What the store has goes into this process's cache, and is found there below.
+            let windows = documents.iter().flat_map(Document::open_windows).map(|(_, window)| window);
+            self.cache
+                .fetch(&cpu::run(size, || {
+                    windows.filter(|&window| self.cache.pass(window, now).is_none()).collect::<Vec<_>>()
+                }))
+                .await;
+        }
         let (runs, keys): (Vec<Vec<Range<usize>>>, Vec<Vec<Key>>) = cpu::run(size, || {
             let open_runs = |document: &mut Document| {
                 document.close_passed(|window| self.cache.pass(window, now));

@@ -9,6 +9,10 @@ pub enum Failure {
     Busy { retry_after: Duration },
     #[error("Bedrock did not finish before the deadline; the evaluation goes on, so retry, or allow more time")]
     Deadline,
+    #[error(
+        "the daily cap on text units is spent; it starts again at midnight UTC, or an operator can raise `daily_units`"
+    )]
+    DailyCap,
     #[error("Bedrock kept throttling; lower [budget] to what other users of the account's quota leave")]
     Throttled,
     #[error("Bedrock refused even the smallest batch as too large; raise the account's quota on input size")]
@@ -44,6 +48,17 @@ impl Failure {
             Self::Busy { retry_after } => Some(*retry_after),
             Self::Deadline => Some(Duration::from_secs(1)),
             _ => None,
+        }
+    }
+
+    /// For metrics.
+    pub(super) fn label(&self) -> &'static str {
+        match self {
+            Self::Throttled => "throttled",
+            Self::TooLarge { .. } => "too_large",
+            Self::NoCredentials | Self::Denied | Self::UnknownGuardrail | Self::Rejected(_) => "misconfigured",
+            Self::Unintelligible | Self::PartialCoverage => "incomplete",
+            _ => "unavailable",
         }
     }
 

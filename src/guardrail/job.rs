@@ -17,7 +17,9 @@ pub struct Order {
     pub lane: Arc<Lane>,
     pub flow: Flow,
     pub deadline: Instant,
+    pub units_left: Option<f64>,
     pub usage: Mutex<Usage>,
+    weight: f64,
 }
 
 /// Text that is served first come, first served. Different flows share the budget fairly.
@@ -32,12 +34,19 @@ pub struct Flow {
 impl Order {
     pub fn new(lane: Arc<Lane>, boundary: Boundary, terms: &Terms) -> Self {
         let flow = Flow { caller: terms.caller.clone(), is_bulk: boundary == Boundary::Commit, lane: lane.index };
-        Self { lane, flow, deadline: terms.deadline, usage: Mutex::default() }
+        Self {
+            lane,
+            flow,
+            deadline: terms.deadline,
+            units_left: terms.units_left,
+            weight: terms.weight,
+            usage: Mutex::default(),
+        }
     }
 
     /// Its weight against other flows.
     pub fn priority(&self) -> f64 {
-        if self.flow.is_bulk { 0.2 } else { 1.0 }
+        self.weight * if self.flow.is_bulk { 0.2 } else { 1.0 }
     }
 }
 

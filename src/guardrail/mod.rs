@@ -27,23 +27,24 @@ mod trace;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
 pub use self::failure::Failure;
-use self::{calls::Calls, dispatcher::Dispatcher, evaluation::Dedupe, job::Order, lane::Lane, lane::Source};
-use crate::checkpoint::{Boundary, Caller, Role, Usage};
+use self::{
+    bedrock::Client, calls::Calls, dispatcher::Dispatcher, evaluation::Dedupe, job::Order, lane::Lane, lane::Source,
+};
+use crate::checkpoint::{Boundary, Caller, GuardrailPolicy, PerPolicy, Role, Usage};
 use crate::config::Settings;
-use crate::store::{Budget, Cache, Flag, Keyring};
+use crate::store::{Budget, Flag, Store};
 
 /// Why the guardrails could not be set up.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
     #[error("no AWS region is set: add `region` to [bedrock], or set AWS_REGION")]
     NoRegion,
-    #[error("the system gave no random bytes: {0}")]
-    Random(#[from] getrandom::Error),
 }
 
 /// Masked text for one guardrail to judge.
@@ -67,6 +68,17 @@ pub struct Judgement {
 pub struct Terms {
     pub caller: Caller,
     pub deadline: Instant,
+    /// Its part of a contended budget, against 1 for others.
+    pub weight: f64,
+    /// What its daily cap still allows.
+    pub units_left: Option<f64>,
+}
+
+impl Terms {
+    /// For a process that has one caller.
+    pub fn within(time: Duration) -> Self {
+        Self { caller: Caller::anonymous(), deadline: Instant::now() + time, weight: 1.0, units_left: None }
+    }
 }
 
 /// All configured guardrails, behind one cache and one budget.
@@ -76,16 +88,29 @@ pub struct Guardrails {
 }
 
 impl Guardrails {
-    pub async fn connect(settings: &Settings) -> Result<Self, SetupError> {
-        let (client, keyring) = (bedrock::Client::connect(&settings.bedrock).await?, Keyring::random()?);
+    pub async fn connect(settings: &Settings, store: &Store, budget: Budget) -> Result<Self, SetupError> {
+        Ok(Self::new(Client::connect(&settings.bedrock).await?, settings, store, budget))
+    }
+
+    /// Makes no call: it passes everything, and meters it as Bedrock would for these policies.
+    pub fn dry_run(policies: &[GuardrailPolicy], settings: &Settings, store: &Store) -> Self {
+        Self::new(
+            Client::DryRun(PerPolicy::from_fn(|policy| u8::from(policies.contains(&policy)).into())),
+            settings,
+            store,
+            store.budget(settings),
+        )
+    }
+
+    fn new(client: Client, settings: &Settings, store: &Store, budget: Budget) -> Self {
         let lanes = settings.guardrails.keys().flat_map(|name| [(name, Source::Input), (name, Source::Output)]);
         let lanes = lanes.enumerate().map(|(index, (name, source))| {
-            Arc::new(Lane::new(index, name, source, client.region(), settings, &keyring))
+            Arc::new(Lane::new(index, name, source, client.region(), settings, &store.keyring))
         });
         let lanes = lanes.collect();
-        let calls = Calls::new(client, Budget::new(&settings.budget), settings.bedrock.connections.get());
+        let calls = Calls::new(client, budget, store.ledger.clone(), settings.bedrock.connections.get());
         let dispatcher = Dispatcher::start(calls, settings.batch.clone());
-        Ok(Self { lanes, dedupe: Dedupe::new(Cache::new(&settings.cache), dispatcher) })
+        Self { lanes, dedupe: Dedupe::new(store.cache.clone(), dispatcher) }
     }
 
     /// Judges each submission, in order. Dropping the future abandons no text that is already queued.

@@ -165,7 +165,7 @@ impl Suspect {
         let middle = lines.start + lines.len() / 2;
         let apart = || [piece.with_lines(lines.start..middle), piece.with_lines(middle..lines.end)];
         // In a few lines, an overlap would mostly draw the same flag twice.
-let overlapping = piece.cut_before(middle + window / 2).filter(|_| lines.len() > 4 * window);
+        let overlapping = piece.cut_before(middle + window / 2).filter(|_| lines.len() > 4 * window);
         Some(overlapping.unwrap_or_else(apart).map(|half| vec![half]))
     }
 

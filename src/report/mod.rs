@@ -4,6 +4,7 @@ pub mod agent;
 pub mod github;
 mod gitlab;
 mod sarif;
+pub mod table;
 mod terminal;
 
 use std::io::{self, Write};

@@ -12,8 +12,10 @@ pub const MASK: &str = "[masked by turnstop]";
 
 /// A shorter value is a common word too often to be hidden wherever it stands.
 const SHORTEST_ECHO: usize = 6;
-/// Of a longer one, such as a private key, each copy is found by its own rule.
-const LONGEST_ECHO: usize = 512;
+/// Of a longer one, each copy is found by its own rule.
+const LONGEST_ECHO: usize = 8 << 10;
+/// The automaton takes some twenty times as much memory.
+const MOST_BYTES: usize = 1 << 20;
 
 /// Replaces each range, and keeps its line ends so that line numbers still hold.
 pub fn mask<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
@@ -30,6 +32,7 @@ pub fn mask<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
 }
 
 /// Finds known secrets again where nothing gives them away, as when a comment repeats a password.
+#[derive(Default)]
 pub struct Masker(Option<AhoCorasick>);
 
 impl Masker {
@@ -38,6 +41,9 @@ impl Masker {
             values.filter(|value| (SHORTEST_ECHO..=LONGEST_ECHO).contains(&value.len())).collect();
         values.sort_unstable();
         values.dedup();
+        values.sort_by_key(|value| value.len());
+        let mut room = MOST_BYTES;
+        values.retain(|value| room.checked_sub(value.len()).map(|left| room = left).is_some());
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values).ok();
         Self(if values.is_empty() { None } else { build() })
     }

@@ -55,18 +55,25 @@ impl<'a> Subject<'a> {
 
 pub struct Scanner {
     rules: Rules,
-    retired: Retired,
+    /// From the file and from the store, each under its own key.
+    retired: Vec<Retired>,
     /// One for each language, made on first use.
     plans: [OnceLock<Plan>; Language::COUNT],
 }
 
 impl Scanner {
-    pub fn new(rules: Rules, retired: Retired) -> Self {
+    pub fn new(rules: Rules, mut retired: Vec<Retired>) -> Self {
+        retired.retain(|list| list.longest() > 0);
         Self { rules, retired, plans: Default::default() }
     }
 
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    /// The bytes of the longest retired secret, or 0.
+    pub fn longest_retired(&self) -> usize {
+        self.retired.iter().map(Retired::longest).max().unwrap_or(0)
     }
 
     /// The rules that another turnstop, such as a server, may not have.
@@ -138,6 +145,6 @@ impl Scanner {
 
 impl Default for Scanner {
     fn default() -> Self {
-        Self::new(Rules::built_in(), Retired::default())
+        Self::new(Rules::built_in(), Vec::new())
     }
 }

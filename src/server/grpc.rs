@@ -2,40 +2,69 @@
 
 use std::sync::Arc;
 
+use axum::Router;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use tonic::service::Routes;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
-use super::Service;
-use super::refusal::Refusal;
+use super::session::Session;
+use super::{Service, stream};
 use crate::api::proto;
 use crate::api::proto::checkpoint_service_server::{CheckpointService, CheckpointServiceServer};
 
-struct Grpc(Arc<Service>);
+struct Grpc;
 
-pub async fn routes(service: Arc<Service>) -> axum::Router {
-    let (health, health_service) = tonic_health::server::health_reporter();
-    health.set_serving::<CheckpointServiceServer<Grpc>>().await;
+pub fn routes(service: &Service) -> Router {
     let reflection = || {
         let descriptors = [proto::DESCRIPTORS, tonic_health::pb::FILE_DESCRIPTOR_SET];
         descriptors.into_iter().fold(tonic_reflection::server::Builder::configure(), |builder, set| {
             builder.register_encoded_file_descriptor_set(set)
         })
     };
-    let limit = service.limits.request_bytes.get();
-    let routes = Routes::new(CheckpointServiceServer::new(Grpc(service)).max_decoding_message_size(limit))
-        .add_service(health_service);
     // Tools are split between the two versions of reflection.
     let (Ok(current), Ok(older)) = (reflection().build_v1(), reflection().build_v1alpha()) else {
         unreachable!("the build script wrote the descriptors")
     };
-    routes.add_service(current).add_service(older).into_axum_router().reset_fallback()
+    let checkpoint = CheckpointServiceServer::new(Grpc)
+        .max_decoding_message_size(service.state().settings.limits.request_bytes.get());
+    Routes::new(checkpoint).add_service(current).add_service(older).into_axum_router().reset_fallback()
+}
+
+pub async fn health() -> Router {
+    let (reporter, service) = tonic_health::server::health_reporter();
+    reporter.set_serving::<CheckpointServiceServer<Grpc>>().await;
+    Routes::new(service).into_axum_router().reset_fallback()
+}
+
+fn open<T>(mut call: Request<T>) -> Result<(Arc<Session>, T), Status> {
+    let session =
+        call.extensions_mut().remove().ok_or_else(|| Status::internal("the request did not pass the gate"))?;
+    Ok((session, call.into_inner()))
 }
 
 #[tonic::async_trait]
 impl CheckpointService for Grpc {
+    type CheckStreamStream = BoxStream<'static, Result<proto::CheckStreamResponse, Status>>;
+
     async fn check(&self, call: Request<proto::CheckRequest>) -> Result<Response<proto::CheckResponse>, Status> {
-        let terms = self.0.terms(call.metadata().as_ref());
-        let request = call.into_inner().try_into().map_err(Refusal::Field)?;
-        Ok(Response::new(self.0.check(request, &terms).await?.into()))
+        let (session, request) = open(call)?;
+        Ok(Response::new(session.check(request, "grpc").await?))
+    }
+
+    async fn check_stream(
+        &self,
+        call: Request<Streaming<proto::CheckStreamRequest>>,
+    ) -> Result<Response<Self::CheckStreamStream>, Status> {
+        let (session, deltas) = open(call)?;
+        Ok(Response::new(stream::events(session, deltas).boxed()))
+    }
+
+    async fn get_usage(
+        &self,
+        call: Request<proto::GetUsageRequest>,
+    ) -> Result<Response<proto::GetUsageResponse>, Status> {
+        let (session, request) = open(call)?;
+        Ok(Response::new(session.usage(request).await))
     }
 }

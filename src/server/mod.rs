@@ -1,19 +1,39 @@
-//! The server: gRPC and HTTP on one port, both thin layers over [`Service`].
+//! The server: gRPC and HTTP on one port.
+//!
+//! ```text
+//! connections   TCP, TLS, a connection's age, draining
+//! gate          identity, browsers and memory, for every route but health
+//! grpc, rest    decode a request, and hand it to its session
+//! session       one request's deadline, share and records
+//! service       the settings in force, which `reload` replaces
+//! ```
 
+mod audit;
 mod connections;
+mod gate;
 mod grpc;
-mod http;
+mod load;
 mod refusal;
+mod reload;
+mod rest;
 mod service;
+mod session;
+mod stream;
 
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
-pub use self::service::Service;
+pub use self::service::{Service, SettingsSource, StartError};
 
-/// Serves until `shutdown` completes, and then lets the requests under way finish.
+/// Serves until `shutdown` completes, and then lets the requests under way finish, within a bound.
 pub async fn serve(listener: TcpListener, service: Arc<Service>, shutdown: impl Future<Output = ()>) {
-    let routes = http::routes(service.clone()).merge(grpc::routes(service).await);
-    connections::accept(listener, routes, shutdown).await;
+    let gate = axum::middleware::from_fn_with_state(service.clone(), gate::admit);
+    let routes =
+        rest::routes().merge(grpc::routes(&service)).layer(gate).merge(rest::probes()).merge(grpc::health().await);
+    tokio::select! {
+        () = connections::accept(listener, routes, &service, shutdown) => {}
+        () = reload::watch(&service) => {}
+    }
+    service.close().await;
 }

@@ -2,10 +2,12 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
+use http::{HeaderValue, StatusCode, header};
 use tonic::{Code, Status};
 
 use crate::api::InvalidField;
+use crate::auth::Denial;
+use crate::metrics::METRICS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -13,16 +15,35 @@ pub enum Refusal {
     Field(#[from] InvalidField),
     #[error("the body is not the expected JSON: {0}")]
     Json(String),
-    #[error("the request is over the limit of {limit} {what}; split it, or raise `limits.request_{what}`")]
-    TooLarge { what: &'static str, limit: usize },
+    #[error("the request is over the limit of {limit} {unit}; split it, or raise `limits.{setting}`")]
+    TooLarge { limit: usize, unit: &'static str, setting: &'static str },
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    #[error("web pages may not call this service")]
+    Browser,
+    #[error("too much of this caller's text is under way; retry in a second")]
+    Overloaded,
+    #[error("the request stalled, and nothing more arrived in time")]
+    Stalled,
+    /// Never a 429, which would keep LiteLLM from applying its own fallback.
+    #[error("turnstop could not check this: {0}")]
+    Undecided(String),
 }
 
 impl Refusal {
+    /// Also counts it.
     fn statuses(&self) -> (Code, StatusCode) {
-        match self {
-            Self::Field(_) | Self::Json(_) => (Code::InvalidArgument, StatusCode::BAD_REQUEST),
-            Self::TooLarge { .. } => (Code::ResourceExhausted, StatusCode::PAYLOAD_TOO_LARGE),
-        }
+        let (reason, code, status) = match self {
+            Self::Field(_) | Self::Json(_) => ("malformed", Code::InvalidArgument, StatusCode::BAD_REQUEST),
+            Self::TooLarge { .. } => ("too_large", Code::ResourceExhausted, StatusCode::PAYLOAD_TOO_LARGE),
+            Self::Denied(_) => ("unauthenticated", Code::Unauthenticated, StatusCode::UNAUTHORIZED),
+            Self::Browser => ("browser", Code::PermissionDenied, StatusCode::FORBIDDEN),
+            Self::Overloaded => ("overloaded", Code::Unavailable, StatusCode::SERVICE_UNAVAILABLE),
+            Self::Stalled => ("stalled", Code::DeadlineExceeded, StatusCode::REQUEST_TIMEOUT),
+            Self::Undecided(_) => return (Code::Unavailable, StatusCode::SERVICE_UNAVAILABLE),
+        };
+        METRICS.refusals.get_or_create(&[("reason", reason)]).inc();
+        (code, status)
     }
 }
 
@@ -35,6 +56,13 @@ impl From<Refusal> for Status {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let (code, status) = self.statuses();
-        (status, Json(serde_json::json!({ "code": code as i32, "message": self.to_string() }))).into_response()
+        let mut response =
+            (status, Json(serde_json::json!({ "code": code as i32, "message": self.to_string() }))).into_response();
+        response.headers_mut().extend(match status {
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from(1))),
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            _ => None,
+        });
+        response
     }
 }

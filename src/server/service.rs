@@ -1,55 +1,120 @@
-//! What every route does with a request, whatever its protocol.
+//! What the server holds: the store for its whole life, and the settings in force, which a reload replaces at once.
 
-use std::time::Duration;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use http::HeaderMap;
-use tokio::time::Instant;
+use parking_lot::RwLock;
+use tokio_rustls::TlsAcceptor;
 
-use super::refusal::Refusal;
-use crate::checkpoint::{Caller, Request, Verdict};
-use crate::config::{Limits, Settings};
-use crate::engine::Engine;
-use crate::guardrail::Terms;
+use super::audit::Audit;
+use super::load::Load;
+use crate::auth::{Authenticator, tls};
+use crate::checkpoint::Checks;
+use crate::config::{ConfigError, Settings};
+use crate::engine::{Engine, Inspector, SetupError};
+use crate::store::Store;
 
-/// The answer leaves this much before the caller's deadline, so that it is an UNDECIDED with a reason and not an error.
-const WAY_BACK: Duration = Duration::from_millis(100);
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error(
+        "{0} is beyond loopback, so callers must identify themselves: run `turnstop keys add NAME`, or configure [[auth.oidc]] or `tls.client_ca`"
+    )]
+    Open(SocketAddr),
+    #[error("these settings would let everybody in; restart the server if that is meant")]
+    Opened,
+}
+
+/// Where the settings come from, and what the command line lays over them.
+pub struct SettingsSource {
+    pub file: Option<PathBuf>,
+    pub listen: Option<SocketAddr>,
+    pub only: Checks,
+}
+
+impl SettingsSource {
+    pub(super) fn load(&self) -> Result<Settings, ConfigError> {
+        let mut settings = Settings::load(self.file.as_deref())?;
+        settings.server.listen = self.listen.unwrap_or(settings.server.listen);
+        Ok(settings)
+    }
+}
 
 pub struct Service {
-    pub(super) engine: Engine,
-    pub(super) limits: Limits,
+    pub(super) source: SettingsSource,
+    pub(super) store: Store,
+    pub(super) load: Load,
+    pub(super) audit: Audit,
+    state: RwLock<Arc<State>>,
+}
+
+/// A request keeps the state that it began with.
+pub struct State {
+    pub settings: Settings,
+    pub engine: Engine,
+    pub auth: Authenticator,
+    pub tls: Option<TlsAcceptor>,
 }
 
 impl Service {
-    pub fn new(engine: Engine, settings: &Settings) -> Self {
-        Self { engine, limits: settings.limits }
+    pub async fn start(source: SettingsSource) -> Result<Self, StartError> {
+        let settings = source.load()?;
+        let store = Store::open(&settings).await?;
+        let state = State::build(settings, source.only, &store, None).await?;
+        Ok(Self { source, store, load: Load::default(), audit: Audit::start(), state: RwLock::new(state.into()) })
     }
 
-    pub(super) fn terms(&self, headers: &HeaderMap) -> Terms {
-        let asked = headers.get("grpc-timeout").and_then(|timeout| parse_timeout(timeout.to_str().ok()?));
-        let time = asked.map_or(self.limits.deadline, |asked| asked - WAY_BACK.min(asked / 5));
-        Terms { caller: Caller::anonymous(), deadline: Instant::now() + time }
+    pub fn state(&self) -> Arc<State> {
+        self.state.read().clone()
     }
 
-    pub(super) async fn check(&self, request: Request, terms: &Terms) -> Result<Verdict, Refusal> {
-        let limit = self.limits.request_blocks.get();
-        if request.blocks.len() > limit {
-            return Err(Refusal::TooLarge { what: "blocks", limit });
+    /// Builds all of the new state before any of it is used, so that a fault leaves the old one in force.
+    pub(super) async fn reload(&self) -> Result<(), StartError> {
+        let (earlier, mut settings) = (self.state(), self.source.load()?);
+        let fixed = |it: &Settings| (it.server.listen, it.store.clone(), it.cache.megabytes, it.limits.request_bytes);
+        if fixed(&settings) != fixed(&earlier.settings) {
+            tracing::warn!(
+                "`server.listen`, [store], `cache.megabytes` and `limits.request_bytes` change only with a restart"
+            );
+            (settings.server.listen, settings.store, settings.cache.megabytes, settings.limits.request_bytes) =
+                fixed(&earlier.settings);
         }
-        Ok(self.engine.inspector().policy().enforce(self.engine.check(&request, terms).await))
+        let state = State::build(settings, self.source.only, &self.store, Some(&earlier)).await?;
+        *self.state.write() = state.into();
+        Ok(())
+    }
+
+    pub(super) async fn close(&self) {
+        self.store.close().await;
+        self.audit.flush();
     }
 }
 
-/// gRPC's form: up to eight digits and a unit.
-fn parse_timeout(text: &str) -> Option<Duration> {
-    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?).filter(|_| text.len() <= 9)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    Some((unit * count.parse().ok()?).min(Duration::from_secs(3600)))
+impl State {
+    async fn build(
+        settings: Settings,
+        only: Checks,
+        store: &Store,
+        earlier: Option<&Self>,
+    ) -> Result<Self, StartError> {
+        let auth = Authenticator::load(&settings, earlier.map(|earlier| &earlier.auth))?;
+        if auth.is_open() && earlier.is_some_and(|earlier| !earlier.auth.is_open()) {
+            return Err(StartError::Opened);
+        }
+        if auth.is_open() && !settings.server.listen.ip().is_loopback() && !settings.server.allow_anonymous {
+            return Err(StartError::Open(settings.server.listen));
+        }
+        let tls = settings.tls.as_ref().map(tls::acceptor).transpose()?;
+        let load = || Inspector::load(&settings, settings.policy().narrowed(only), Vec::new(), store.valkey.as_deref());
+        let inspector = Arc::new(crate::cpu::run(usize::MAX, load)?.remembering()?);
+        let engine = match earlier {
+            Some(earlier) => earlier.engine.succeed(inspector, &earlier.settings, &settings, store).await?,
+            None => Engine::start(inspector, &settings, store).await?,
+        };
+        Ok(Self { settings, engine, auth, tls })
+    }
 }

@@ -1,7 +1,9 @@
-//! The verdict cache, bounded in bytes.
+//! The verdict cache: in this process, bounded in bytes, and behind that in the shared store.
+
+use std::sync::Arc;
 
 use super::passes::Passes;
-use super::{Entry, Flag, Key, UnixTime};
+use super::{Entry, Flag, Key, UnixTime, Valkey};
 use crate::config::CacheSettings;
 
 /// What moka spends on an entry, beside its flags.
@@ -11,24 +13,45 @@ pub struct Cache {
     passes: Passes,
     /// Verdicts with findings: few, and of any size.
     flagged: moka::sync::Cache<Key, Entry>,
+    shared: Option<Arc<Valkey>>,
 }
 
 impl Cache {
-    pub fn new(settings: &CacheSettings) -> Self {
+    pub fn new(settings: &CacheSettings, shared: Option<Arc<Valkey>>) -> Self {
         let bytes = settings.megabytes.get().saturating_mul(1 << 20);
         let weigh = |_: &Key, entry: &Entry| {
             let flags: usize = entry.flags.iter().map(|flag| size_of::<Flag>() + flag.label.name.len()).sum();
             (ENTRY_OVERHEAD + flags).try_into().unwrap_or(u32::MAX)
         };
         let flagged = moka::sync::Cache::builder().max_capacity(bytes as u64 / 8).weigher(weigh);
-        Self { passes: Passes::within(bytes / 8 * 7), flagged: flagged.time_to_live(settings.lifetime).build() }
+        Self { passes: Passes::within(bytes / 8 * 7), flagged: flagged.build(), shared }
     }
 
     /// The verdicts on whole texts, in order.
     pub async fn verdicts(&self, keys: &[Key]) -> Vec<Option<Entry>> {
         let now = UnixTime::now();
         let flagged = |key| self.flagged.get(key).filter(|entry| entry.expires > now);
-        keys.iter().map(|key| flagged(key).or_else(|| self.passes.get(*key, now).map(Entry::passed))).collect()
+        let own = |key| flagged(key).or_else(|| self.passes.get(*key, now).map(Entry::passed));
+        let mut entries: Vec<Option<Entry>> = keys.iter().map(own).collect();
+        if self.is_shared() && entries.contains(&None) {
+            let missing: Vec<Key> =
+                keys.iter().zip(&entries).filter(|(_, entry)| entry.is_none()).map(|(key, _)| *key).collect();
+            let gaps = entries.iter_mut().filter(|entry| entry.is_none());
+            gaps.zip(self.fetch(&missing).await).for_each(|(gap, entry)| *gap = entry);
+        }
+        entries
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.is_up())
+    }
+
+    /// Asks the shared store, and keeps what it has.
+    pub async fn fetch(&self, keys: &[Key]) -> Vec<Option<Entry>> {
+        let Some(shared) = &self.shared else { return Vec::new() };
+        let entries = shared.verdicts(keys).await;
+        keys.iter().zip(&entries).for_each(|(key, entry)| entry.iter().for_each(|entry| self.keep(*key, entry)));
+        entries
     }
 
     /// When the pass of a window expires, if this process knows of one.
@@ -37,12 +60,17 @@ impl Cache {
     }
 
     pub async fn put(&self, entries: Vec<(Key, Entry)>) {
-        for (key, entry) in entries {
-            if entry.flags.is_empty() {
-                self.passes.insert(key, entry.expires);
-            } else {
-                self.flagged.insert(key, entry);
-            }
+        entries.iter().for_each(|(key, entry)| self.keep(*key, entry));
+        if let Some(shared) = &self.shared {
+            shared.put_verdicts(&entries).await;
+        }
+    }
+
+    fn keep(&self, key: Key, entry: &Entry) {
+        if entry.flags.is_empty() {
+            self.passes.insert(key, entry.expires);
+        } else {
+            self.flagged.insert(key, entry.clone());
         }
     }
 }

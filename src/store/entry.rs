@@ -10,6 +10,8 @@ use crate::checkpoint::Action;
 pub struct UnixTime(pub(super) u32);
 
 impl UnixTime {
+    pub const NEVER: Self = Self(u32::MAX);
+
     pub fn now() -> Self {
         Self::after(Duration::ZERO)
     }

@@ -1,5 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
+use crate::config::{ConfigError, HashKey};
+
 /// A keyed hash of some text and of all that can change the verdict on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(pub(super) [u8; 16]);
@@ -18,9 +20,9 @@ impl Key {
 pub struct Keyring([u8; 32]);
 
 impl Keyring {
-    pub fn random() -> Result<Self, getrandom::Error> {
+    pub fn random() -> Result<Self, ConfigError> {
         let mut secret = [0; 32];
-        getrandom::fill(&mut secret)?;
+        getrandom::fill(&mut secret).map_err(|error| ConfigError::new("random key", error))?;
         Ok(Self(secret))
     }
 
@@ -44,6 +46,18 @@ impl Keyring {
             hasher.update(part).update(&(part.len() as u64).to_le_bytes());
         }
         hasher.finalize().into()
+    }
+}
+
+impl From<HashKey> for Keyring {
+    fn from(key: HashKey) -> Self {
+        Self(key.0)
+    }
+}
+
+impl From<Keyring> for [u8; 32] {
+    fn from(keyring: Keyring) -> Self {
+        keyring.0
     }
 }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{ConfigError, Document, RuleSettings, Secret, user_folder};
+use super::Keyring;
+use crate::config::{ConfigError, Document, HashKey, RuleSettings, user_folder};
 use crate::files;
 use crate::scan::{Retired, RetiredSecret};
 
@@ -37,26 +38,21 @@ impl<'a> RetiredFile<'a> {
     }
 
     /// Only the default file may be missing: one that the settings name is relied on.
-    pub fn load(&self) -> Result<Retired, ConfigError> {
-        Ok(self.open()?.map(|(key, secrets)| Retired::new(key, secrets)).unwrap_or_default())
-    }
-
-    pub fn open(&self) -> Result<Option<([u8; 32], Vec<RetiredSecret>)>, ConfigError> {
-        let Some(path) = self.path.as_deref().filter(|path| self.settings.retired.is_some() || path.exists()) else {
-            return Ok(None);
+    pub fn load(&self) -> Result<Option<Retired>, ConfigError> {
+        let load = |path| {
+            let (document, key) = (Document::read(path)?, self.key(path)?);
+            Ok(Retired::new(key, read(&document, &key)?))
         };
-        let key = Document::read(path).and_then(|document| Ok((document, self.key(path)?)));
-        key.and_then(|(document, key)| Ok(Some((key, read(&document, &key)?))))
+        self.path.as_deref().filter(|path| self.settings.retired.is_some() || path.exists()).map(load).transpose()
     }
 
-    /// Returns what is stored of the secret, and whether it is new.
-    pub fn add(&self, secret: &str) -> Result<(RetiredSecret, bool), ConfigError> {
+    /// Returns whether it is new.
+    pub fn add(&self, secret: &str) -> Result<bool, ConfigError> {
         let path = self.path()?;
         let fault = |error: std::io::Error| ConfigError::new(path.display(), error);
         let _lock: File = files::lock_beside(path).map_err(fault)?;
         if !path.exists() && self.settings.retired_key.is_none() && !key_path(path).exists() {
-            let mut key = [0; 32];
-            getrandom::fill(&mut key).map_err(|error| ConfigError::new("random key", error))?;
+            let key: [u8; 32] = Keyring::random()?.into();
             files::create_private(&key_path(path))
                 .and_then(|mut file| writeln!(file, "{}", blake3::Hash::from(key)))
                 .map_err(fault)?;
@@ -72,26 +68,27 @@ impl<'a> RetiredFile<'a> {
         let digest = Retired::new(key, []).digest(secret).ok_or_else(too_short)?;
         let is_new = !secrets.contains(&digest);
         if is_new {
-            secrets.push(digest.clone());
+            secrets.push(digest);
             let contents = toml::to_string(&Contents { version: VERSION, key_check: key_check(&key), secrets });
             files::replace(path, contents.map_err(|error| ConfigError::new(path.display(), error))?.as_bytes())
                 .map_err(fault)?;
         }
-        Ok((digest, is_new))
+        Ok(is_new)
     }
 
     fn key(&self, path: &Path) -> Result<[u8; 32], ConfigError> {
         let beside = key_path(path);
-        let (place, text) = match self.settings.retired_key.as_ref().map(Secret::reveal) {
-            Some(text) => ("`rules.retired_key`".to_owned(), Ok(text.to_owned())),
-            None => (beside.display().to_string(), fs::read_to_string(&beside)),
+        let fault = |cause: &dyn std::fmt::Display| {
+            ConfigError::new(
+                beside.display(),
+                format_args!("{cause}; the key can also be given as TURNSTOP_RULES_RETIRED_KEY"),
+            )
         };
-        let text = text.map_err(|error| {
-            ConfigError::new(&place, format!("{error}; the key can also be given as TURNSTOP_RULES_RETIRED_KEY"))
-        })?;
-        blake3::Hash::from_hex(text.trim())
-            .map(Into::into)
-            .map_err(|_| ConfigError::new(place, "expected 64 hex digits"))
+        let from_file = || {
+            HashKey::try_from(fs::read_to_string(&beside).map_err(|error| fault(&error))?)
+                .map_err(|error| fault(&error))
+        };
+        self.settings.retired_key.map_or_else(from_file, Ok).map(|key| key.0)
     }
 }
 

@@ -5,6 +5,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agent_hooks;
+mod agent_turns;
 mod api;
 mod bad_input;
 mod batching;
@@ -13,11 +15,24 @@ mod bedrock_results;
 mod cases;
 mod check_command;
 mod dedupe;
+mod docs;
+mod git_changes;
+mod git_hooks;
+mod identity;
+mod install;
+mod ledger;
+mod litellm;
 mod own_rules;
+mod plan;
 mod previous;
 mod promises;
+mod reports;
 mod retire;
+mod rollout;
 mod routes;
 mod secrets;
 mod settings;
+mod shares;
+mod stores;
+mod streams;
 mod waivers;

@@ -6,11 +6,13 @@ pub mod sample;
 pub mod sandbox;
 pub mod server;
 pub mod simulator;
+pub mod valkey;
 
 pub use sandbox::{Outcome, Sandbox};
 pub use server::{Server, guarded};
 pub use simulator::{Fault, Options, Simulator, judge};
 use turnstop::checkpoint::Verdict;
+pub use valkey::Valkey;
 
 /// The ids of a verdict's findings, in order.
 pub fn rules_of(verdict: &Verdict) -> Vec<&str> {
@@ -26,4 +28,23 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
     panic!("it never came to hold");
+}
+
+/// Writes a new authority, and a server's and a client's certificate and key. Returns their folder.
+pub fn certificates(sandbox: &Sandbox) -> std::path::PathBuf {
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "test authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    sandbox.write("tls/ca.pem", authority.pem());
+    for (file, name) in [("server", "127.0.0.1"), ("client", "gateway.test")] {
+        let key = KeyPair::generate().unwrap();
+        let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        sandbox
+            .write(format!("tls/{file}.pem"), certificate.pem())
+            .write(format!("tls/{file}.key"), key.serialize_pem());
+    }
+    sandbox.root().join("tls")
 }

@@ -35,3 +35,13 @@ pub fn line_with_key(seed: u64) -> String {
 
 /// Its rule is `tls-verification-off`.
 pub const UNSAFE_LINE: &str = "requests.get(url, verify=False)";
+
+/// Sentences of about this many bytes, in lines of up to 100.
+pub fn prose(seed: u64, bytes: usize) -> String {
+    let (mut rng, mut text) = (fastrand::Rng::with_seed(seed), String::new());
+    while text.len() < bytes {
+        let words: Vec<&str> = (0..rng.usize(6..16)).map(|_| WORDS[rng.usize(..WORDS.len())]).collect();
+        text += &format!("The {}.\n{}", words.join(" "), if rng.u8(..4) == 0 { "\n" } else { "" });
+    }
+    text
+}

@@ -84,6 +84,11 @@ impl Sandbox {
         command
     }
 
+    /// Adds a caller's key with these arguments, and returns it.
+    pub fn add_key(&self, arguments: &str) -> String {
+        self.run(&format!("keys add {arguments}")).exits(0).stdout.trim().to_owned()
+    }
+
     /// Runs turnstop with arguments that are parted by spaces.
     pub fn run(&self, arguments: &str) -> Outcome {
         self.pipe(arguments, "")

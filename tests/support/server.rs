@@ -76,6 +76,11 @@ impl Server {
         Client::connect(&self.url.parse().unwrap(), &settings).await.unwrap()
     }
 
+    /// The lines of the audit log.
+    pub fn audit(&self) -> Vec<Value> {
+        self.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
     pub async fn check_within(&self, time: Duration, blocks: Vec<Block>) -> Verdict {
         self.client().await.check(Request::new(Boundary::Turn, blocks), time).await.unwrap()
     }

@@ -81,7 +81,7 @@ fn answer(arguments: &Arguments) -> anyhow::Result<Answer> {
     let mut run = Run { time: Some(settings.limits.deadline), only: Checks::ALL, settings };
     if arguments.event != Event::Stop {
         // Nobody waits on a network before a prompt or a tool.
-        (run.only, run.settings.client.server) = (Checks::LOCAL, None);
+        (run.only, run.settings.client.server, run.settings.store) = (Checks::LOCAL, None, None);
     }
     let hook = Hook { payload, project, run, turn_file, notes: notes.into() };
     let answer = match arguments.event {

@@ -37,7 +37,13 @@ fn fits(shape: &CommandShape, command: &Command, commands: &[Command]) -> bool {
         return false;
     }
     // The folder of `git -C` is no operand.
-    let arguments = if let [option, _, rest @ ..] = arguments && option.text == "-C" { rest } else { arguments };
+    let arguments = if let [option, _, rest @ ..] = arguments
+        && option.text == "-C"
+    {
+        rest
+    } else {
+        arguments
+    };
     let last = arguments.iter().rposition(|word| !word.text.starts_with('-')).filter(|_| shape.destination_only);
     let arguments = last.map_or(arguments, |last| &arguments[last..=last]);
     let has_argument = |pattern: &Pattern| {

@@ -131,7 +131,13 @@ impl<'r, 'a> Search<'r, 'a> {
         for (&index, windows) in &self.windows {
             self.found.extend(format::find(&scanner.rules.secrets[index], source, windows));
         }
-        self.found.extend(scanner.retired.find_in(source.text).map(|detection| (Evidence::Retired, detection)));
+        self.found.extend(
+            scanner
+                .retired
+                .iter()
+                .flat_map(|list| list.find_in(source.text))
+                .map(|detection| (Evidence::Retired, detection)),
+        );
         let runs = encoded::base64_runs(source.text.as_bytes());
         self.found.extend(runs.iter().filter_map(|run| unlisted::read(&scanner.rules, source.text, run.clone())));
         if depth < DEEPEST_ENCODING {

@@ -29,7 +29,6 @@ pub struct RetiredSecret {
     hash: String,
 }
 
-#[derive(Default)]
 pub struct Retired {
     key: [u8; 32],
     multiplier: u64,
@@ -54,8 +53,8 @@ impl Retired {
         retired
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_anchor.is_empty()
+    pub fn longest(&self) -> usize {
+        self.by_anchor.values().flatten().map(|secret| secret.length).max().unwrap_or(0)
     }
 
     /// What to store for a secret, unless it is too short. Of several lines, one long line from the later part stands
@@ -73,8 +72,7 @@ impl Retired {
     }
 
     pub(super) fn find_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Detection<'static>> + 'a {
-        let bytes = if self.is_empty() { &[] } else { text.as_bytes() };
-        let anchors = bytes.array_windows().map(|window| self.anchor(window)).enumerate();
+        let anchors = text.as_bytes().array_windows().map(|window| self.anchor(window)).enumerate();
         let likely = anchors.filter(|&(_, anchor)| {
             let bit = anchor as usize % (1 << FILTER_BITS);
             self.filter[bit / 64] >> (bit % 64) & 1 == 1

@@ -1,0 +1,149 @@
+//! OIDC tokens, so that CI jobs and company sign-on need no long-lived key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use parking_lot::RwLock;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{Denial, Identity};
+use crate::checkpoint::Caller;
+use crate::config::{ClaimRules, HttpUrl, OidcSettings};
+
+/// No algorithm with a shared secret: the issuer's public key would serve as one.
+const ALGORITHMS: [Algorithm; 9] = {
+    use Algorithm::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
+    [RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA]
+};
+const REFRESH: Duration = Duration::from_secs(600);
+/// Tokens with unknown key ids cannot make turnstop ask the issuer more often than this.
+const SOONEST_REFRESH: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(3);
+const CLOCK_SKEW_SECONDS: u64 = 30;
+
+pub struct Issuer {
+    pub settings: OidcSettings,
+    /// Each with its id.
+    keys: RwLock<Vec<(Option<String>, DecodingKey)>>,
+    fetched: tokio::sync::Mutex<Option<Instant>>,
+}
+
+pub async fn identify(issuers: &[Arc<Issuer>], token: &str) -> Result<Identity, Denial> {
+    let header = jsonwebtoken::decode_header(token).ok().filter(|header| ALGORITHMS.contains(&header.alg));
+    let header = header.ok_or(Denial::Token("it is malformed, or its algorithm is not accepted"))?;
+    // Unverified, this only picks the keys to verify it with.
+    let claimed: Value = jsonwebtoken::dangerous::insecure_decode_claims(token).unwrap_or_default();
+    let mut outcome = Err(Denial::Token("its issuer is not configured"));
+    for issuer in issuers.iter().filter(|issuer| claimed["iss"] == issuer.settings.issuer) {
+        if outcome.is_err() {
+            outcome = issuer.verify(token, header.alg, header.kid.as_deref()).await;
+        }
+    }
+    outcome
+}
+
+impl Issuer {
+    pub fn new(settings: OidcSettings) -> Self {
+        Self { settings, keys: RwLock::default(), fetched: tokio::sync::Mutex::default() }
+    }
+
+    async fn verify(&self, token: &str, algorithm: Algorithm, key_id: Option<&str>) -> Result<Identity, Denial> {
+        let key = self.key(key_id).await.ok_or(Denial::Token("the issuer has no such key, or could not be asked"))?;
+        let mut validation = Validation::new(algorithm);
+        validation.set_issuer(&[&self.settings.issuer]);
+        validation.set_audience(&[&self.settings.audience]);
+        validation.set_required_spec_claims(&["exp", "iss", "aud"]);
+        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW_SECONDS);
+        let claims: Value =
+            jsonwebtoken::decode(token, &key, &validation).map(|token| token.claims).map_err(|error| {
+                Denial::Token(match error.kind() {
+                    ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature => "it has expired, or is not valid yet",
+                    ErrorKind::InvalidAudience => "it is meant for another audience",
+                    _ => "its signature or its claims are not valid",
+                })
+            })?;
+        let text = |claim: &str| values(&claims[claim]).into_iter().next();
+        let name = text(self.settings.name_claim.as_deref().unwrap_or("sub"))
+            .filter(|_| satisfies(&claims, &self.settings.require));
+        let name = name.ok_or(Denial::Token("its claims do not satisfy the rules"))?;
+        let caller = Caller::named(&format!("oidc:{name}"))
+            .in_team(self.settings.team_claim.as_deref().and_then(text).as_deref());
+        Ok(Identity { caller, is_admin: self.settings.admin.as_ref().is_some_and(|rules| satisfies(&claims, rules)) })
+    }
+
+    /// If the issuer cannot be asked, the keys that it last gave stay.
+    async fn key(&self, id: Option<&str>) -> Option<DecodingKey> {
+        let find = || {
+            self.keys
+                .read()
+                .iter()
+                .find(|(known, _)| id.is_none() || known.as_deref() == id)
+                .map(|(_, key)| key.clone())
+        };
+        // Only callers whose key is unknown wait for a fetch that is under way.
+        let (fetched, age) = match find() {
+            Some(_) => (self.fetched.try_lock().ok(), REFRESH),
+            None => (Some(self.fetched.lock().await), SOONEST_REFRESH),
+        };
+        if let Some(mut fetched) = fetched.filter(|fetched| fetched.is_none_or(|at| at.elapsed() >= age)) {
+            match self.fetch().await {
+                Ok(keys) => *self.keys.write() = keys,
+                Err(error) => tracing::warn!("cannot fetch the keys of {}: {error:#}", self.settings.issuer),
+            }
+            *fetched = Some(Instant::now());
+        }
+        find()
+    }
+
+    async fn fetch(&self) -> anyhow::Result<Vec<(Option<String>, DecodingKey)>> {
+        let client =
+            reqwest::Client::builder().timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
+        let get =
+            async |url: String| anyhow::Ok(client.get(url).send().await?.error_for_status()?.json::<Value>().await?);
+        let url = match &self.settings.jwks_url {
+            Some(url) => url.clone(),
+            None => {
+                let discovery =
+                    get(format!("{}/.well-known/openid-configuration", self.settings.issuer.trim_end_matches('/')))
+                        .await?;
+                let url =
+                    discovery["jwks_uri"].as_str().and_then(|url| url.parse().ok()).filter(HttpUrl::is_confidential);
+                url.ok_or_else(|| anyhow::anyhow!("its discovery document names no https `jwks_uri`"))?
+            }
+        };
+        // A key of a kind that is not known here does not spoil the others.
+        let key = |jwk: &Value| {
+            let jwk: Jwk = serde_json::from_value(jwk.clone()).ok()?;
+            Some((jwk.common.key_id.clone(), DecodingKey::from_jwk(&jwk).ok()?))
+        };
+        Ok(get(url.0.to_string()).await?["keys"].as_array().into_iter().flatten().filter_map(key).collect())
+    }
+}
+
+fn satisfies(claims: &Value, rules: &ClaimRules) -> bool {
+    rules.iter().all(|(claim, patterns)| {
+        values(&claims[claim]).iter().any(|value| patterns.iter().any(|pattern| fits(pattern, value)))
+    })
+}
+
+/// A claim may be a list, such as a person's groups.
+fn values(claim: &Value) -> Vec<String> {
+    match claim {
+        Value::String(text) => vec![text.clone()],
+        Value::Bool(_) | Value::Number(_) => vec![claim.to_string()],
+        Value::Array(items) => items.iter().flat_map(values).collect(),
+        Value::Null | Value::Object(_) => Vec::new(),
+    }
+}
+
+/// A `*` in the pattern stands for any text.
+fn fits(pattern: &str, value: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == value };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = value.strip_prefix(start).and_then(|value| value.strip_suffix(end));
+    inside.and_then(|inside| middle.split('*').try_fold(inside, |left, part| Some(left.split_once(part)?.1))).is_some()
+}

@@ -1,0 +1,92 @@
+//! What LiteLLM posts and what it takes back. Any field may be null or missing, and unknown ones are ignored.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{request, response};
+use crate::checkpoint::{Action, Block, Finding, Verdict};
+use crate::config::GatewaySettings;
+use crate::engine::Engine;
+use crate::extract::tool_call;
+use crate::guardrail::Terms;
+use crate::report;
+
+#[derive(Deserialize)]
+pub struct Call {
+    input_type: Direction,
+    pub(super) texts: Option<Vec<Option<String>>>,
+    tool_calls: Option<Vec<Value>>,
+    pub(super) structured_messages: Option<Vec<Value>>,
+    pub(super) tools: Option<Vec<Value>>,
+    images: Option<Vec<IgnoredAny>>,
+    #[serde(default)]
+    request_data: Value,
+    pub litellm_call_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Direction {
+    Request,
+    Response,
+}
+
+/// LiteLLM lets through whatever it does not recognise, so these names must be exact.
+#[derive(Serialize)]
+#[serde(tag = "action")]
+pub enum Reply {
+    #[serde(rename = "NONE")]
+    Pass,
+    #[serde(rename = "BLOCKED")]
+    Refuse { blocked_reason: String },
+    #[serde(rename = "GUARDRAIL_INTERVENED")]
+    Rewrite {
+        texts: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        tools: Option<Vec<Value>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        structured_messages: Option<Vec<Value>>,
+    },
+}
+
+impl Reply {
+    pub(super) fn refusal<'a>(what: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Self {
+        Self::Refuse { blocked_reason: format!("turnstop {what}{}", report::agent::list(findings, Action::Block)) }
+    }
+}
+
+impl Call {
+    /// In the verdict, what was masked or replaced only warns. If it is undecided, the reply must not be sent.
+    pub async fn answer(self, engine: &Engine, terms: &Terms, settings: &GatewaySettings) -> (Reply, Verdict) {
+        match self.input_type {
+            Direction::Request => request::check(self, engine, terms).await,
+            Direction::Response => response::check(self, engine, terms, settings).await,
+        }
+    }
+
+    /// The team of the key that LiteLLM was called with.
+    pub fn team(&self) -> Option<&str> {
+        ["user_api_key_team_alias", "user_api_key_team_id"]
+            .into_iter()
+            .find_map(|field| self.request_data[field].as_str())
+    }
+
+    pub fn image_count(&self) -> usize {
+        self.images.as_ref().map_or(0, Vec::len)
+    }
+
+    pub(super) fn take_texts(&mut self) -> Vec<String> {
+        self.texts.take().into_iter().flatten().map(Option::unwrap_or_default).collect()
+    }
+
+    pub(super) fn tool_blocks(&self) -> Vec<Block> {
+        let blocks = |call: &Value| {
+            // A call of a shape that is not known is checked whole.
+            let arguments =
+                [&call["function"]["arguments"], &call["custom"]["input"]].into_iter().find(|it| !it.is_null());
+            tool_call::blocks(arguments.unwrap_or(call))
+        };
+        self.tool_calls.iter().flatten().flat_map(blocks).collect()
+    }
+}

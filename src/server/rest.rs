@@ -1,0 +1,106 @@
+//! The HTTP routes: the API's messages as proto3 JSON, LiteLLM's protocol, metrics and the probes.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::audit::About;
+use super::refusal::Refusal;
+use super::session::Session;
+use crate::api::proto;
+use crate::checkpoint::Decision;
+use crate::gateway::{Call, Reply};
+use crate::metrics::METRICS;
+use crate::{cpu, text};
+
+type Admitted = Extension<Arc<Session>>;
+
+pub fn routes() -> Router {
+    let metrics =
+        async || ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], METRICS.render());
+    Router::new()
+        .route("/v1/check", post(check))
+        .route("/v1/usage", post(usage))
+        .route("/beta/litellm_basic_guardrail_api", post(litellm))
+        .route("/metrics", get(metrics))
+}
+
+/// Readiness depends on neither the store nor Bedrock: without them, the local checks still block.
+pub fn probes() -> Router {
+    Router::new().route("/healthz", get("ok\n")).route("/readyz", get("ok\n"))
+}
+
+async fn check(Extension(session): Admitted, body: Body) -> Result<Json<proto::CheckResponse>, Refusal> {
+    session.check(read_json(&session, body).await?, "http").await.map(Json)
+}
+
+async fn usage(Extension(session): Admitted, body: Body) -> Result<Json<proto::GetUsageResponse>, Refusal> {
+    Ok(Json(session.usage(read_json(&session, body).await?).await))
+}
+
+/// LiteLLM ignores the added field, and other callers of its protocol can read it.
+#[derive(Serialize)]
+struct LiteLlmAnswer {
+    #[serde(flatten)]
+    reply: Reply,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_checked: Option<String>,
+}
+
+async fn litellm(Extension(session): Admitted, body: Body) -> Result<impl IntoResponse, Refusal> {
+    let mut call: Call = read_json(&session, body).await?;
+    let (terms, images) =
+        (session.terms(session.caller(call.team())), Some(call.image_count()).filter(|&count| count > 0));
+    let call_id = call.litellm_call_id.take().filter(|id| id.len() <= 64);
+    let (reply, verdict) = call.answer(&session.state.engine, &terms, &session.state.settings.gateway).await;
+    METRICS.images_not_checked.inc_by(images.unwrap_or(0) as u64);
+    let verdict = session.conclude(
+        &terms.caller,
+        &About { route: "litellm", call_id: call_id.as_deref(), images_not_checked: images },
+        verdict,
+    );
+    if let Some(gap) = verdict.unchecked.first().filter(|_| verdict.decision() == Decision::Undecided) {
+        return Err(Refusal::Undecided(gap.reason.clone()));
+    }
+    let reply = if verdict.shadowed.is_some() { Reply::Pass } else { reply };
+    Ok(Json(LiteLlmAnswer { reply, not_checked: images.map(|count| text::counted(count, "image")) }))
+}
+
+async fn read_json<T: DeserializeOwned>(session: &Session, body: Body) -> Result<T, Refusal> {
+    let limits = session.state.settings.limits;
+    let read = tokio::time::timeout(limits.stall, axum::body::to_bytes(body, limits.request_bytes.get())).await;
+    let bytes = read.map_err(|_| Refusal::Stalled)?.map_err(|error| {
+        // The gate's count of bytes fails with a status.
+        let is_overload =
+            std::iter::successors(error.source(), |&cause| cause.source()).any(|cause| cause.is::<tonic::Status>());
+        if is_overload {
+            Refusal::Overloaded
+        } else {
+            Refusal::TooLarge { limit: limits.request_bytes.get(), unit: "bytes", setting: "request_bytes" }
+        }
+    })?;
+    cpu::run(bytes.len(), || {
+        let json = text::decode(&bytes);
+        serde_json::from_str(&json).map_err(|plain| {
+            // Keeping track of the path is slow, so it is done only on this second reading.
+            let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(&json)).err();
+            let field = traced
+                .map(|error| error.path().to_string())
+                .filter(|path| path.len() > 1)
+                .map(|path| format!("`{path}`: "));
+            let message = session
+                .state
+                .engine
+                .inspector()
+                .scanner()
+                .masked(&(field.unwrap_or_default() + text::without_value(&plain.to_string())));
+            Refusal::Json(message[..message.floor_char_boundary(1000)].to_owned())
+        })
+    })
+}

@@ -1,0 +1,96 @@
+//! `CheckStream`: reads deltas and yields offsets. It spawns no task, so a dropped stream leaves nothing behind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, Stream, StreamExt};
+use tokio::time::timeout;
+use tonic::{Status, Streaming};
+
+use super::audit::About;
+use super::refusal::Refusal;
+use super::session::Session;
+use crate::api::proto::check_stream_response::Event;
+use crate::api::proto::{CheckStreamRequest, CheckStreamResponse};
+use crate::gateway::{Progress, StreamCheck};
+
+/// After this long without a delta, prose is checked without waiting for a full unit.
+const PAUSE: Duration = Duration::from_millis(300);
+
+struct Exchange {
+    session: Arc<Session>,
+    deltas: futures_util::stream::Fuse<Streaming<CheckStreamRequest>>,
+    /// Made from the first message, which holds the options.
+    check: Option<StreamCheck>,
+    is_all_released: bool,
+}
+
+pub fn events(
+    session: Arc<Session>,
+    deltas: Streaming<CheckStreamRequest>,
+) -> impl Stream<Item = Result<CheckStreamResponse, Status>> {
+    let exchange = Exchange { session, deltas: deltas.fuse(), check: None, is_all_released: false };
+    futures_util::stream::try_unfold(Some(exchange), async |exchange| {
+        let Some(mut exchange) = exchange else { return Ok(None) };
+        let (event, rest) = match exchange.release_more().await? {
+            Some(offset) => (Event::SafeOffset(offset as u32), Some(exchange)),
+            None => (Event::Verdict(exchange.conclude()), None),
+        };
+        Ok(Some((CheckStreamResponse { event: Some(event) }, rest)))
+    })
+}
+
+impl Exchange {
+    /// The next offset, or `None` when only the verdict is left.
+    async fn release_more(&mut self) -> Result<Option<usize>, Status> {
+        let cut = if self.is_all_released { None } else { self.next_cut().await? };
+        let (Some(cut), Some(check)) = (cut, &mut self.check) else { return Ok(None) };
+        let terms = self.session.terms(self.session.caller(None));
+        self.is_all_released = self.deltas.is_done();
+        Ok(match check.advance(cut, &self.session.state.engine, &terms).await {
+            Progress::Safe(offset) => Some(offset),
+            Progress::Stopped => None,
+        })
+    }
+
+    async fn next_cut(&mut self) -> Result<Option<usize>, Status> {
+        let mut has_paused = false;
+        loop {
+            // What arrived during the last check goes into one piece.
+            while let Some(Some(message)) = self.deltas.next().now_or_never() {
+                self.take(&message?)?;
+            }
+            if self.deltas.is_done() {
+                return Ok(self.check.as_ref().filter(|check| check.has_unreleased()).map(StreamCheck::size));
+            }
+            if let Some(cut) = self.check.as_ref().and_then(|check| check.ready(has_paused)) {
+                return Ok(Some(cut));
+            }
+            let patience = if has_paused { self.session.state.settings.limits.stall } else { PAUSE };
+            has_paused = match timeout(patience, self.deltas.next()).await {
+                Ok(Some(message)) => self.take(&message?).map(|()| false)?,
+                Ok(None) => false,
+                Err(_) if has_paused => return Err(Refusal::Stalled.into()),
+                Err(_) => true,
+            };
+        }
+    }
+
+    fn take(&mut self, message: &CheckStreamRequest) -> Result<(), Refusal> {
+        let state = &self.session.state;
+        let check = self.check.get_or_insert_with(|| StreamCheck::new(&state.engine, message.local_prose));
+        let limit = state.settings.limits.stream_bytes.get();
+        if check.size() + message.delta.len() > limit {
+            return Err(Refusal::TooLarge { limit, unit: "bytes", setting: "stream_bytes" });
+        }
+        check.push(&message.delta);
+        Ok(())
+    }
+
+    fn conclude(self) -> crate::api::proto::CheckResponse {
+        let verdict = self.check.map(StreamCheck::into_verdict).unwrap_or_default();
+        self.session
+            .conclude(&self.session.caller(None), &About { route: "stream", ..About::default() }, verdict)
+            .into()
+    }
+}

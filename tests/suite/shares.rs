@@ -1,0 +1,69 @@
+//! A contended budget is shared fairly. The order in which text reaches the simulator shows how.
+
+use std::time::Duration;
+
+use turnstop::api::Client;
+use turnstop::checkpoint::{Block, Boundary, Decision, Request, Role, Verdict};
+
+use crate::support::sample::code;
+use crate::support::{Fault, Options, Sandbox, Server, Simulator, eventually, guarded};
+
+/// One connection makes a queue.
+async fn two_callers(settings: &str) -> (Server, Simulator, [Client; 2]) {
+    let (simulator, sandbox) =
+        (Simulator::start(Options { latency_ms: 10, ..Options::instant() }).await, Sandbox::new());
+    let keys = ["first", "second --team web"].map(|name| sandbox.add_key(name));
+    sandbox.configure(&format!("{}bedrock.connections = 1\n{settings}", guarded(&simulator, [10_000; 3])));
+    let server = Server::start_in(sandbox).await;
+    let clients =
+        [server.connect(&format!("key = '{}'", keys[0])).await, server.connect(&format!("key = '{}'", keys[1])).await];
+    (server, simulator, clients)
+}
+
+async fn check(client: &Client, boundary: Boundary, seed: u64, bytes: usize) -> Verdict {
+    client
+        .check(Request::new(boundary, vec![Block::new(Role::Code, code(seed, bytes))]), Duration::from_secs(60))
+        .await
+        .unwrap()
+}
+
+/// The first caller queues much and the second then less. Returns how much of the first's text was served while the
+/// second's was, as a multiple of that.
+async fn served_beside(settings: &str, first_boundary: Boundary) -> f64 {
+    let (_server, simulator, [first, second]) = two_callers(settings).await;
+    simulator.fail_next([Fault::Delay(Duration::from_secs(2))]);
+    let later = async {
+        eventually(async || simulator.totals().calls > 0).await;
+        check(&second, Boundary::Turn, 2, 200_000).await
+    };
+    let verdicts = tokio::join!(check(&first, first_boundary, 1, 600_000), later);
+    assert_eq!((verdicts.0.decision(), verdicts.1.decision()), (Decision::Allow, Decision::Allow));
+
+    let received = simulator.received();
+    let during = &received[received.find("_2 = ").unwrap()..received.rfind("_2 = ").unwrap()];
+    during.matches("_1 = ").count() as f64 / during.matches("_2 = ").count() as f64
+}
+
+#[tokio::test]
+async fn callers_share_equally_whoever_came_first() {
+    assert!((0.8..1.2).contains(&served_beside("", Boundary::Turn).await));
+}
+
+#[tokio::test]
+async fn a_weight_gives_a_larger_share() {
+    assert!((0.35..0.65).contains(&served_beside("teams.web.weight = 2", Boundary::Turn).await));
+}
+
+#[tokio::test]
+async fn turns_go_ahead_of_bulk_work_which_still_advances() {
+    assert!((0.1..0.3).contains(&served_beside("", Boundary::Commit).await));
+}
+
+#[tokio::test]
+async fn a_daily_cap_stops_new_text_of_that_caller_only() {
+    let (_server, _simulator, [first, second]) = two_callers("callers.first.daily_units = 8").await;
+    assert_eq!(check(&first, Boundary::Turn, 1, 5000).await.decision(), Decision::Allow);
+    assert!(check(&first, Boundary::Turn, 2, 5000).await.unchecked[0].reason.contains("daily cap"));
+    assert_eq!(check(&first, Boundary::Turn, 1, 5000).await.decision(), Decision::Allow);
+    assert_eq!(check(&second, Boundary::Turn, 2, 5000).await.decision(), Decision::Allow);
+}

@@ -1,0 +1,85 @@
+//! A real Valkey or Redis on a free port, which can be killed, frozen and started again.
+
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use super::sample::expand;
+use super::{eventually, server};
+
+pub struct Valkey {
+    pub port: u16,
+    program: &'static str,
+    options: Vec<String>,
+    process: Child,
+}
+
+impl Valkey {
+    /// `None` if neither server is installed. In CI that is a failure.
+    pub async fn start() -> Option<Self> {
+        Self::start_with(|port| format!("--port {port}")).await
+    }
+
+    pub async fn start_with(options: impl Fn(u16) -> String) -> Option<Self> {
+        let is_installed = |program: &&str| Command::new(program).arg("--version").output().is_ok();
+        let Some(program) = ["valkey-server", "redis-server"].into_iter().find(is_installed) else {
+            assert!(std::env::var_os("CI").is_none(), "valkey-server is not on the path");
+            eprintln!("valkey-server is not on the path, so the shared store is not tested");
+            return None;
+        };
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let options: Vec<String> = options(port).split_whitespace().map(str::to_owned).collect();
+        let valkey = Self { port, program, process: spawn(program, &options), options };
+        valkey.wait().await;
+        Some(valkey)
+    }
+
+    pub fn settings(&self) -> String {
+        format!(
+            "store = {{ url = 'redis://127.0.0.1:{}', key = '{}', replicas = 1 }}\n",
+            self.port,
+            expand("<64 hex>", 1)
+        )
+    }
+
+    pub fn ask<T: redis::FromRedisValue>(&self, command: &mut redis::Cmd) -> T {
+        command.query(&mut redis::Client::open(("127.0.0.1", self.port)).unwrap().get_connection().unwrap()).unwrap()
+    }
+
+    /// A number that `INFO` reports, such as `used_memory`.
+    pub fn figure(&self, name: &str) -> usize {
+        self.ask::<redis::InfoDict>(&mut redis::cmd("INFO")).get(name).unwrap()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+
+    pub async fn restart_empty(&mut self) {
+        self.kill();
+        self.process = spawn(self.program, &self.options);
+        self.wait().await;
+    }
+
+    pub fn signal(&self, name: &str) {
+        server::signal(&self.process, name);
+    }
+
+    async fn wait(&self) {
+        eventually(async || std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok()).await;
+    }
+}
+
+impl Drop for Valkey {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn spawn(program: &str, options: &[String]) -> Child {
+    Command::new(program)
+        .args(["--bind", "127.0.0.1", "--save", ""])
+        .args(options)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap()
+}
