@@ -1,0 +1,181 @@
+#!/usr/bin/env python3
+"""Counts the Bedrock text units that generated conversations cost through turnstop and LiteLLM's built-in guardrail.
+
+Both check requests and answers against the simulator. The built-in one has its per-session cache on, and turnstop
+starts each workload with an empty cache. Requests go one at a time, so turnstop never merges those of two users.
+
+Run it with the Python of an environment that has examples/litellm/requirements.txt. It needs Linux and `unshare`.
+"""
+
+import json
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.client import Client, Conversation, Message
+from harness.model import Answer, Json, MockModel
+from harness.sandbox import enter_network_namespace
+from harness.services import SIMULATOR_URL, Services, parse_arguments, simulator_totals
+
+USERS, TURNS = 10, 5
+SYSTEM_CHARACTERS, MESSAGE_CHARACTERS, ANSWER_CHARACTERS = 28_000, 200, 5_000
+# An answer is a fence of this many sections, so two neighbours are a fifth of it.
+SECTIONS = 10
+OPENING, CLOSING = "```python\n", "```\n"
+
+NOUNS = ["invoice", "account", "ledger", "order", "refund", "report", "shipment", "customer", "payment", "schedule"]
+TRAITS = ["pending", "archived", "monthly", "draft", "overdue", "regional", "imported", "verified", "partial", "open"]
+VERBS = ["load", "merge", "validate", "render", "count", "publish", "sort", "filter", "export", "reconcile"]
+HABITS = [
+    "read the tests that cover it",
+    "keep the public interface as it is",
+    "say which files you changed",
+    "prefer the helpers that exist",
+    "run the formatter and the linter",
+    "ask if the requirement is unclear",
+    "leave unrelated code alone",
+    "update the page that describes it",
+]
+
+
+@dataclass(frozen=True)
+class Session:
+    system: str
+    turns: list[tuple[str, str]]
+    """Each user message, with its answer."""
+
+
+class Writer:
+    """Makes up text, the same on every run."""
+
+    def __init__(self) -> None:
+        self._random = random.Random(0)
+
+    def sessions(self, *, rewrites: bool) -> list[Session]:
+        memories = [f"Your notes are in /home/developer{user:02}/notes.\n" for user in range(USERS)]
+        before = self._lines(SYSTEM_CHARACTERS // 2, self._instruction)
+        after = self._lines(SYSTEM_CHARACTERS - len(before + memories[0]), self._instruction)
+        return [Session(before + memory + after, self._turns(rewrites)) for memory in memories]
+
+    def _turns(self, rewrites: bool) -> list[tuple[str, str]]:
+        sections, turns = [""] * SECTIONS, []
+        for turn in range(TURNS):
+            start = self._random.randrange(SECTIONS - 1)
+            for place in (start, start + 1) if rewrites and turn else range(SECTIONS):
+                opening, closing = OPENING if place == 0 else "", CLOSING if place == SECTIONS - 1 else ""
+                size = ANSWER_CHARACTERS // SECTIONS - len(opening + closing)
+                sections[place] = opening + self._lines(size, self._function, filler=self._comment) + closing
+            turns.append((self._lines(MESSAGE_CHARACTERS, self._wish), "".join(sections)))
+        return turns
+
+    @staticmethod
+    def _lines(size: int, piece: Callable[[], str], filler: Callable[[], str] | None = None) -> str:
+        """Return exactly `size` characters: whole pieces while they fit, and then filler that is cut short."""
+        text = ""
+        while len(longer := text + piece()) < size:
+            text = longer
+        while len(text) < size:
+            text += (filler or piece)()
+        return text[: size - 1] + "\n"
+
+    def _task(self, separator: str = " ") -> str:
+        return separator.join(self._random.choice(words) for words in (VERBS, TRAITS, NOUNS)) + "s"
+
+    def _instruction(self) -> str:
+        first, second = self._random.sample(HABITS, 2)
+        return f"- When you change how we {self._task()}, {first}, and {second}.\n"
+
+    def _wish(self) -> str:
+        return f"Please {self._task()} before you {self._task()}, and {self._random.choice(HABITS)}. "
+
+    def _comment(self) -> str:
+        return f"# Callers {self._task()} before they {self._task()}.\n"
+
+    def _function(self) -> str:
+        noun, trait, limit = self._random.choice(NOUNS), self._random.choice(TRAITS), self._random.randrange(1000)
+        return (
+            f"def {self._task('_')}({noun}s, limit={limit}):\n"
+            f"    {trait} = [it for it in {noun}s if it.is_{trait}]\n"
+            f"    return {self._task('_')}({trait}[:limit])\n\n"
+        )
+
+
+def litellm_config() -> Json:
+    """Neither guardrail is on by default: each request names one."""
+    shared = {"mode": ["pre_call", "post_call"], "streaming_buffer_until_moderated": True, "timeout": 60}
+    guardrails: dict[str, Json] = {
+        "turnstop": {
+            "guardrail": "generic_guardrail_api",
+            "api_base": "os.environ/TURNSTOP_URL",
+            "api_key": "os.environ/TURNSTOP_KEY",
+            "unreachable_fallback": "fail_closed",
+        },
+        "built_in": {
+            "guardrail": "bedrock",
+            "guardrailIdentifier": "abc123",
+            "guardrailVersion": "1",
+            "aws_bedrock_runtime_endpoint": SIMULATOR_URL,
+            "aws_region_name": "us-east-1",
+            "aws_access_key_id": "made-up",
+            "aws_secret_access_key": "made-up",
+            "only_scan_new_messages": True,
+        },
+    }
+    model = {"model": "openai/gpt-4.1", "api_base": "os.environ/OPENAI_API_BASE", "api_key": "made-up"}
+    return {
+        "model_list": [{"model_name": "coder", "litellm_params": model}],
+        "guardrails": [{"guardrail_name": name, "litellm_params": shared | own} for name, own in guardrails.items()],
+        "general_settings": {"master_key": "os.environ/LITELLM_MASTER_KEY"},
+    }
+
+
+def measure(client: Client, model: MockModel, workload: str, sessions: list[Session], guardrail: str) -> dict[str, int]:
+    def play(user: int, turn: int) -> None:
+        session = sessions[user]
+        messages = []
+        for question, answer in session.turns[: turn + 1]:
+            messages += [Message("user", question), Message("assistant", answer)]
+        expected = messages.pop().text
+        model.script = lambda _: Answer(expected, chunk_size=200)
+        received = client.send(
+            Conversation(session.system, messages, has_write_tool=False),
+            fields={"guardrails": [guardrail]},
+            headers={"x-litellm-session-id": f"{workload}-{guardrail}-{user}"},
+        )
+        if received.error or received.text != expected:
+            raise RuntimeError(f"{guardrail} did not pass a clean answer: {received.status} {received.error}")
+
+    before = simulator_totals()
+    for turn in range(TURNS):
+        for user in range(USERS):
+            play(user, turn)
+    totals = {name: count - before[name] for name, count in simulator_totals().items()}
+    if totals["throttled"] or not totals["units"]:
+        raise RuntimeError(f"{guardrail} was throttled or never called the simulator: {totals}")
+    return totals
+
+
+def main() -> None:
+    arguments = parse_arguments(__doc__)
+    enter_network_namespace()
+    results = {}
+    with tempfile.TemporaryDirectory() as folder, MockModel(lambda _: Answer(), pace=0.002) as model:
+        services = Services(arguments.binary, arguments.simulator, Path(folder))
+        client = Client(services.master_key, "coder", "chat/completions", streams=True)
+        config = Path(folder, "litellm.yaml")
+        config.write_text(json.dumps(litellm_config()))
+        with services.simulator(), services.litellm(config, model.url):
+            for workload, rewrites in (("rewritten_answers", True), ("new_answers", False)):
+                sessions = Writer().sessions(rewrites=rewrites)
+                with services.turnstop():
+                    ours = measure(client, model, workload, sessions, "turnstop")
+                theirs = measure(client, model, workload, sessions, "built_in")
+                ratio = round(theirs["units"] / ours["units"], 2)
+                results[workload] = {"turnstop": ours, "built_in": theirs, "ratio_of_units": ratio}
+    print(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    main()
