@@ -1,0 +1,6 @@
+# Bind this to an IAM role that allows bedrock:ApplyGuardrail, with EKS Pod Identity or IRSA.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: turnstop
+automountServiceAccountToken: false
