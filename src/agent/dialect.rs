@@ -126,6 +126,8 @@ impl Agent {
             (Answer::Refuse(reason), Self::Cursor, Event::Stop) => json!({"followup_message": reason}),
             (Answer::Refuse(reason), ..) => json!({"decision": "block", "reason": reason}),
             (Answer::Tell(message), Self::Claude | Self::Codex | Self::Gemini, _) => json!({"systemMessage": message}),
+            // Copilot shows a progress line and nothing else, and takes the lack of a verdict as no objection.
+            (Answer::Tell(message), Self::Copilot, _) => json!({"type": "progress", "message": message}),
             (_, Self::Cursor, Event::Prompt) => json!({"continue": true}),
             _ => json!({}),
         }

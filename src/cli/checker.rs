@@ -101,8 +101,7 @@ impl Checker {
     /// Nobody here knows what else the server's policy asks for, so a clean result is undecided.
     fn fall_back(&self, request: &Request, reason: String) -> Verdict {
         let mut verdict = self.inspector.inspect(request).verdict;
-        let missed = request.only.iter().last().unwrap_or(Check::Guardrail);
-        verdict.leave_unchecked(Unchecked::new(missed, reason, 0..request.blocks.len()));
+        verdict.leave_unchecked(Unchecked::new(Check::Guardrail, reason, 0..request.blocks.len()));
         verdict
     }
 

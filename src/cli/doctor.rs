@@ -82,6 +82,7 @@ fn checks(project: &Project, settings: Settings) -> anyhow::Result<String> {
 fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<String> {
     let managed = install::managed_settings(agent).0;
     if fs::read_to_string(managed).is_ok_and(|text| text.contains("turnstop hook")) {
+        install::ensure_switched_on(agent, &project.root, None)?;
         return try_hooks(
             agent,
             &Event::ALL.map(|event| format!("turnstop hook {} {}", agent.name(), event.name())),
@@ -92,26 +93,14 @@ fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<Stri
     let mut found = None;
     for path in [Place::User, Place::Project(&project.root)].into_iter().filter_map(|place| agent.settings_path(place))
     {
-        let (commands, settings) = install::commands_in(agent, &path)?;
-        let is_off = settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false;
-        ensure!(!is_off, "{} turns all hooks off; remove that setting", path.display());
-        if let [Some(prompt), Some(tool), Some(stop)] = commands {
+        if let [Some(prompt), Some(tool), Some(stop)] = install::commands_in(agent, &path)? {
             found = Some(([prompt, tool, stop], path));
         }
     }
     let (commands, path) =
         found.with_context(|| format!("turnstop's hooks are missing from its settings; {REINSTALL}"))?;
     try_hooks(agent, &commands, scratch)?;
-    if agent == Agent::Codex {
-        let config = agent
-            .user_folder()
-            .and_then(|folder| fs::read_to_string(folder.join("config.toml")).ok())
-            .unwrap_or_default();
-        ensure!(
-            config.contains("trusted_hash") && config.contains("hooks.json"),
-            "Codex silently skips hooks that you have not trusted; start Codex and run /hooks"
-        );
-    }
+    install::ensure_switched_on(agent, &project.root, Some(&path))?;
     Ok(format!("the hooks in {} stop a made-up key", path.display()))
 }
 

@@ -89,7 +89,9 @@ impl Settings {
         let window = (self.cache.window_lines.get() > 50).then(|| ("cache.window_lines".into(), "expected at most 50"));
         guardrail
             .or_else(|| {
-                unknown.map(|index| (format!("routes.{index}.guardrail"), "no [guardrails] table has this name"))
+                unknown.map(|index| {
+                    (format!("routes.{index}.guardrail"), "no [guardrails] table in the same file has this name")
+                })
             })
             .or_else(|| {
                 unused.map(|name| (format!("guardrails.{name}"), "no route uses it; add one, or name it `default`"))

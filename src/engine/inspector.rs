@@ -74,7 +74,10 @@ impl Inspector {
                 .for_each(|&(check, reason)| verdict.leave_unchecked(Unchecked::new(check, reason, [index])));
 
             let mut detections = waivers::subtract_previous(block, scan.detections, &previous.detections);
-            detections.retain(|detection| routing.checks.contains(detection.rule.check));
+            // No route lifts a retired secret either.
+            detections.retain(|it| {
+                if it.rule.id == RETIRED.id { request.only } else { routing.checks }.contains(it.rule.check)
+            });
             detections.sort_by_key(|detection| detection.action != Action::Block);
             let (mut findings, listed, waived) =
                 (Findings::new(index, block, &secrets), verdict.findings.len(), verdict.waived.len());

@@ -87,6 +87,12 @@ impl Call {
                 [&call["function"]["arguments"], &call["custom"]["input"]].into_iter().find(|it| !it.is_null());
             tool_call::blocks(arguments.unwrap_or(call))
         };
-        self.tool_calls.iter().flatten().flat_map(blocks).collect()
+        // On the responses route a request's past calls stand only in its messages.
+        let in_messages = self.structured_messages.iter().flatten().filter_map(|it| it["tool_calls"].as_array());
+        match (&self.tool_calls, self.input_type) {
+            (Some(calls), _) if !calls.is_empty() => calls.iter().flat_map(blocks).collect(),
+            (_, Direction::Request) => in_messages.flatten().flat_map(blocks).collect(),
+            (_, Direction::Response) => Vec::new(),
+        }
     }
 }

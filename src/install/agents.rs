@@ -26,7 +26,8 @@ impl Agent {
             Self::Claude => env::var_os("CLAUDE_CONFIG_DIR"),
             Self::Codex => env::var_os("CODEX_HOME"),
             Self::Copilot => env::var_os("COPILOT_HOME"),
-            Self::Gemini | Self::Cursor => None,
+            Self::Gemini => env::var_os("GEMINI_CLI_HOME").map(|home| Path::new(&home).join(".gemini").into()),
+            Self::Cursor => None,
         };
         variable.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(format!(".{}", self.name()))))
     }
@@ -108,22 +109,30 @@ pub fn plan_agent(agent: Agent, path: &Path, program: Option<&str>) -> Result<Ed
     Ok(edit)
 }
 
-/// The command that a settings file runs for each event, and the settings as a whole.
-pub fn commands_in(agent: Agent, path: &Path) -> Result<([Option<String>; 3], Value), Untouched> {
+/// The command that a settings file runs for each event.
+pub fn commands_in(agent: Agent, path: &Path) -> Result<[Option<String>; 3], Untouched> {
     let root = parse(&Edit::of(path)?)?;
-    Ok((
-        Event::ALL.map(|event| own_command(&root, agent, event)),
-        root.value().and_then(|value| value.to_serde_value()).unwrap_or_default(),
-    ))
+    Ok(Event::ALL.map(|event| own_command(&root, agent, event)))
 }
 
-/// Where an administrator puts it on Linux, and what it holds. Users cannot turn these hooks off.
+/// A file that does not exist holds no settings.
+pub(super) fn settings_in(path: &Path) -> Result<Value, Untouched> {
+    Ok(parse(&Edit::of(path)?)?.value().and_then(|value| value.to_serde_value()).unwrap_or_default())
+}
+
+/// Where an administrator puts it on Linux, and what it holds.
 pub fn managed_settings(agent: Agent) -> (&'static str, String) {
     let hooks: Value = Event::ALL
         .into_iter()
         .map(|event| (agent.event_name(event), json!([agent.entry(event, "turnstop")])))
         .collect();
-    let settings = if agent.has_version() { json!({"version": 1, "hooks": hooks}) } else { json!({ "hooks": hooks }) };
+    // Codex and Gemini CLI obey a user's switch for all hooks, unless the managed file sets it too.
+    let settings = match agent {
+        Agent::Claude => json!({ "hooks": hooks }),
+        Agent::Codex => json!({"features": {"hooks": true}, "hooks": hooks}),
+        Agent::Gemini => json!({"hooksConfig": {"enabled": true}, "hooks": hooks}),
+        Agent::Copilot | Agent::Cursor => json!({"version": 1, "hooks": hooks}),
+    };
     let json = format!("{settings:#}\n");
     match agent {
         Agent::Claude => ("/etc/claude-code/managed-settings.d/turnstop.json", json),

@@ -1,46 +1,57 @@
 //! Finds every occurrence of some thousand keywords in one pass, whatever their case.
+//!
+//! A DFA of them all is the fastest, and takes longer to build than a hook takes to run. So a process starts with a
+//! small automaton for each text, of the few keywords that can be in it, and builds the DFA once that would pay.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use aho_corasick::Anchored;
-use aho_corasick::automaton::{Automaton, StateID};
-use aho_corasick::{dfa, nfa};
+use aho_corasick::automaton::Automaton;
+use aho_corasick::dfa::DFA;
+use aho_corasick::nfa::noncontiguous::NFA;
 
-/// The DFA is several times faster than the NFA, and takes about as long to build as the NFA needs for this much.
-const DFA_WORTHWHILE: usize = 512 << 10;
+/// Building the DFA costs as much as searching this many bytes without it.
+const DFA_COST: usize = 384 << 10;
+/// And each keyword of a small automaton as much as this many.
+const KEYWORD_COST: usize = 100;
 /// Each step waits for the one before it to load, so several stretches of text are walked at once.
-const LANES: usize = 4;
-const CHUNK: usize = 32 << 10;
+const LANES: usize = 8;
+const CHUNK: usize = 8 << 10;
 
 pub struct Keywords {
-    nfa: nfa::noncontiguous::NFA,
-    dfa: OnceLock<dfa::DFA>,
-    bytes_seen: AtomicUsize,
+    words: Vec<String>,
+    dfa: OnceLock<DFA>,
+    spent: AtomicUsize,
 }
 
 impl Keywords {
-    pub fn new(keywords: &[String]) -> Self {
-        let nfa = nfa::noncontiguous::Builder::new()
-            .ascii_case_insensitive(true)
-            .prefilter(false)
-            .dense_depth(2)
-            .build(keywords);
-        Self { nfa: nfa.unwrap_or_else(too_large), dfa: OnceLock::new(), bytes_seen: AtomicUsize::new(0) }
+    /// The words are in lower case. Folding the text instead of the automaton halves its table.
+    pub fn new(words: Vec<String>) -> Self {
+        Self { words, dfa: OnceLock::new(), spent: AtomicUsize::new(0) }
     }
 
     /// Calls `found` with a keyword's index and its end, in order of the ends.
-    pub fn each(&self, text: &[u8], found: impl FnMut(usize, usize)) {
-        if self.dfa.get().is_none()
-            && self.bytes_seen.fetch_add(text.len(), Ordering::Relaxed) + text.len() < DFA_WORTHWHILE
-        {
-            return walk(&self.nfa, text, found);
+    pub fn each(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
+        if self.dfa.get().is_some() || self.spent.fetch_add(text.len(), Ordering::Relaxed) + text.len() > DFA_COST {
+            let dfa =
+                self.dfa.get_or_init(|| DFA::builder().prefilter(false).build(&self.words).unwrap_or_else(too_large));
+            return walk(dfa, text, found);
         }
-        walk(
-            self.dfa.get_or_init(|| dfa::Builder::new().build_from_noncontiguous(&self.nfa).unwrap_or_else(too_large)),
-            text,
-            found,
-        );
+        let possible = self.possible_in(text);
+        self.spent.fetch_add((possible.len() + 10) * KEYWORD_COST, Ordering::Relaxed);
+        let words = possible.iter().map(|&index| &self.words[index]);
+        let nfa = NFA::builder().prefilter(false).dense_depth(2).build(words).unwrap_or_else(too_large);
+        walk(&nfa, text, |nth, end| found(possible[nth], end));
+    }
+
+    /// The keywords of which every three letters in a row are somewhere in the text.
+    fn possible_in(&self, text: &[u8]) -> Vec<usize> {
+        let slot = |three: &[u8]| three.iter().fold(0, |slot, &byte| slot << 5 | usize::from(byte & 31));
+        let mut seen = vec![false; 1 << 15];
+        text.windows(3).for_each(|three| seen[slot(three)] = true);
+        let is_possible = |&index: &usize| self.words[index].as_bytes().windows(3).all(|three| seen[slot(three)]);
+        (0..self.words.len()).filter(is_possible).collect()
     }
 }
 
@@ -52,31 +63,30 @@ fn walk(automaton: &impl Automaton, text: &[u8], mut found: impl FnMut(usize, us
     let Ok(start) = automaton.start_state(Anchored::No) else { return };
     let step = |state, byte| automaton.next_state(Anchored::No, state, byte);
     // A lane that starts this far back is in the right state when it reaches its own stretch.
-    let state_before =
-        |at: usize| text[at.saturating_sub(automaton.max_pattern_len())..at].iter().fold(start, |s, &b| step(s, b));
-    let mut matches: [Vec<(usize, StateID)>; LANES] = Default::default();
+    let state_before = |at: usize| {
+        let lead = &text[at.saturating_sub(automaton.max_pattern_len())..at];
+        lead.iter().fold(start, |state, byte| step(state, byte.to_ascii_lowercase()))
+    };
+    // Matches are looked for afterwards, since a mispredicted branch would stall every lane.
+    let (mut lower, mut trail) = (Vec::new(), vec![start; text.len().min(CHUNK).next_multiple_of(LANES)]);
 
     for (base, chunk) in (0..).step_by(CHUNK).zip(text.chunks(CHUNK)) {
-        let length = chunk.len() / LANES;
-        let lanes: [&[u8]; LANES] = std::array::from_fn(|lane| &chunk[lane * length..][..length]);
-        let mut states: [StateID; LANES] = std::array::from_fn(|lane| state_before(base + lane * length));
-        for at in 0..length {
-            for lane in 0..LANES {
-                states[lane] = step(states[lane], lanes[lane][at]);
-                if automaton.is_special(states[lane]) {
-                    matches[lane].push((base + lane * length + at + 1, states[lane]));
-                }
+        lower.clear();
+        lower.extend(chunk.iter().map(u8::to_ascii_lowercase));
+        let length = chunk.len().div_ceil(LANES);
+        lower.resize(length * LANES, 0);
+        let mut states: [_; LANES] = std::array::from_fn(|lane| state_before(text.len().min(base + lane * length)));
+        for nth in 0..length {
+            for (lane, state) in states.iter_mut().enumerate() {
+                let at = lane * length + nth;
+                *state = step(*state, lower[at]);
+                trail[at] = *state;
             }
         }
-        let mut state = states[LANES - 1];
-        for (at, &byte) in chunk.iter().enumerate().skip(LANES * length) {
-            state = step(state, byte);
-            matches[LANES - 1].push((base + at + 1, state));
-        }
-        for (end, state) in
-            matches.iter_mut().flat_map(|lane| lane.drain(..)).filter(|&(_, state)| automaton.is_match(state))
-        {
-            (0..automaton.match_len(state)).for_each(|nth| found(automaton.match_pattern(state, nth).as_usize(), end));
+        for (at, &state) in trail[..chunk.len()].iter().enumerate().filter(|(_, state)| automaton.is_match(**state)) {
+            for nth in 0..automaton.match_len(state) {
+                found(automaton.match_pattern(state, nth).as_usize(), base + at + 1);
+            }
         }
     }
 }
@@ -88,8 +98,8 @@ mod tests {
     #[test]
     fn finds_what_a_plain_search_finds_across_lanes_and_chunks() {
         let words = ["ab", "abc", "bca", "cccab"].map(String::from);
-        let (keywords, mut rng) = (Keywords::new(&words), fastrand::Rng::with_seed(7));
-        for length in [0, 1, 2, 3, 5, 17, CHUNK + 3, DFA_WORTHWHILE + 2] {
+        let (keywords, mut rng) = (Keywords::new(words.to_vec()), fastrand::Rng::with_seed(7));
+        for length in [0, 1, 2, 3, 5, 17, CHUNK + 3, DFA_COST + 2] {
             let text: Vec<u8> = (0..length).map(|_| b"abcABC"[rng.usize(..6)]).collect();
             let lower = text.to_ascii_lowercase();
             let ends_here = |&(end, word): &(usize, usize)| lower[..end].ends_with(words[word].as_bytes());

@@ -53,7 +53,7 @@ impl Plan {
         secrets::keywords(rules, |keyword, fit, wake| listen(keyword, fit, Wake::Secret(wake)));
         let code = code::Index::new(rules, language, |keyword, fit, wake| listen(keyword, fit, Wake::Code(wake)));
         let (keywords, listeners): (Vec<_>, Vec<_>) = by_keyword.into_iter().unzip();
-        Self { code, keywords: Keywords::new(&keywords), listeners }
+        Self { code, keywords: Keywords::new(keywords), listeners }
     }
 
     /// Calls `woken` with the bytes of each keyword that stands as its rule asks, in order of their ends.

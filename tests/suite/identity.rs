@@ -78,8 +78,9 @@ async fn only_a_valid_key_gets_past_health() {
 
 #[tokio::test]
 async fn a_token_must_be_the_issuers_for_this_audience_and_satisfy_the_rules() {
-    let [key, other_key] =
-        [(); 2].map(|()| EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der()));
+    let [key, other_key] = [(); 2].map(|()| {
+        EncodingKey::from_ec_der(&rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_der())
+    });
     let mut jwk = Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap();
     jwk.common.key_id = Some("k1".into());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

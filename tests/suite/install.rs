@@ -113,6 +113,11 @@ fn doctor_tries_every_path_and_says_how_to_mend_it() {
     sandbox.run("doctor").exits(0).says("ok    Cursor").says("ok    pre-push").says("no guardrail is configured");
     assert_eq!(sandbox.git("status --porcelain"), "");
 
+    sandbox
+        .write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#)
+        .run("doctor")
+        .exits(1)
+        .says("hooks off");
     sandbox.write(&path, sandbox.read(&path).replace("turnstop hook claude tool", "turnstop-gone hook claude tool"));
     sandbox.run("install --agents codex");
     sandbox

@@ -45,6 +45,16 @@ async fn captured_bodies_pass_and_block_with_a_key_in_them() {
 }
 
 #[tokio::test]
+async fn a_past_tool_call_that_stands_only_in_the_messages_is_masked() {
+    let ((server, _simulator), mut body) =
+        (Server::with_simulator("").await, request(&[("assistant", ""), ("user", "go on")]));
+    let write = response("", Some(json!({"file_path": "a.py", "content": line_with_key(1)})));
+    body["structured_messages"][0]["tool_calls"] = write["tool_calls"].clone();
+    let rewritten = ask(&server, body).await["structured_messages"].to_string();
+    assert!(rewritten.contains(MASK) && !rewritten.contains(&key(1)[13..]), "{rewritten}");
+}
+
+#[tokio::test]
 async fn the_system_prompt_and_the_history_are_paid_for_once() {
     let (server, simulator) = Server::with_simulator("").await;
     let (system, answer) = (code(1, 20_000), code(2, 5000));

@@ -39,6 +39,13 @@ async fn an_earlier_version_does_not_excuse_it() {
 }
 
 #[test]
+fn a_route_does_not_lift_it() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe("retire", SECRET).exits(0);
+    sandbox.write("a.txt", SECRET).write("turnstop.toml", "[[routes]]\nchecks = []").run("check").exits(1);
+}
+
+#[test]
 fn the_file_is_versioned_and_useless_without_its_key() {
     let sandbox = Sandbox::new();
     sandbox.pipe("retire", "short").exits(2).says("at least 6");

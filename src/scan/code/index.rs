@@ -1,6 +1,6 @@
 //! The switches, sinks and sources that apply to one language, numbered for the keyword pass.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
 use crate::scan::Language;
 use crate::scan::plan::Fit;
@@ -44,7 +44,7 @@ pub struct Use {
 impl Index {
     pub fn new(rules: &Rules, language: Language, mut listen: impl FnMut(&str, Fit, Wake)) -> Self {
         let mut index = Self::default();
-        let mut names: BTreeMap<&str, Vec<Use>> = BTreeMap::new();
+        let mut names: HashMap<&str, Vec<Use>> = HashMap::default();
         for (r, rule) in rules.weaknesses.iter().enumerate() {
             for (s, switch) in rule.switches.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
                 let fit = Fit { exact_case: !switch.pattern.ignores_case(), ..Fit::ANYWHERE };
@@ -70,7 +70,7 @@ impl Index {
         }
 
         index.flows.extend((0..rules.flows.len()).filter(|&flow| rules.flows[flow].languages.contains(&language)));
-        let mut sources: BTreeMap<&str, Vec<Qualifier<'_>>> = BTreeMap::new();
+        let mut sources: HashMap<&str, Vec<Qualifier<'_>>> = HashMap::default();
         for flow in index.flows(rules) {
             flow.sources.endings().for_each(|(word, qualifier)| sources.entry(word).or_default().push(qualifier));
             flow.keywords

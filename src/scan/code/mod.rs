@@ -1,7 +1,7 @@
 //! Finds unsafe code: switches by pattern, and sinks by following values through the function around them.
 //!
 //! ```text
-//! index, cues   the keyword pass picks candidates
+//! index, cues   the keyword pass picks candidates, and qualifiers dismisses those on the wrong receiver
 //! scope         finds the function, statement or block around one, without parsing
 //! switches      patterns and their conditions
 //! sinks         parses a candidate's function (grammar, lower) into one small tree for all languages (tree),
@@ -15,6 +15,7 @@ mod imports;
 mod index;
 mod interpret;
 mod lower;
+mod qualifiers;
 mod scope;
 mod sinks;
 mod switches;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use foldhash::HashMap;
 use memchr::memmem;
 
 use super::cues::{Mention, Usage};
 use super::imports::Imports;
 use super::index::Use;
 use super::interpret::Interpreter;
+use super::qualifiers::Qualifiers;
 use super::scope::{Exhausted, LARGEST_FUNCTION, Scopes, Site};
 use super::tree::Tree;
 use super::{Cues, Index, lower};
@@ -63,14 +63,14 @@ pub fn find<'r>(
     Ok(())
 }
 
-impl<'r> Finder<'r, '_> {
+impl<'r, 'a> Finder<'r, 'a> {
     fn units(&self, cues: &Cues) -> Result<BTreeMap<(usize, usize), Unit>, Exhausted> {
         let text = self.scopes.source.text;
         let mut units: BTreeMap<(usize, usize), Unit> = BTreeMap::new();
-        let mut words_in_file = HashMap::default();
+        let mut qualifiers = Qualifiers::new(text);
         for mention in &cues.mentions {
             for used in &self.index.names[mention.name] {
-                let Some(function) = self.function_to_trace(mention, used, cues, &mut words_in_file)? else { continue };
+                let Some(function) = self.function_to_trace(mention, used, cues, &mut qualifiers)? else { continue };
                 let unit = units
                     .entry(if text.len() <= WHOLE { (0, text.len()) } else { (function.start, function.end) })
                     .or_default();
@@ -84,12 +84,12 @@ impl<'r> Finder<'r, '_> {
     }
 
     /// Tries the cheap reasons not to parse, in order of their cost.
-    fn function_to_trace<'u>(
+    fn function_to_trace(
         &self,
         mention: &Mention,
-        used: &'u Use,
+        used: &'a Use,
         cues: &Cues,
-        words_in_file: &mut HashMap<&'u str, bool>,
+        qualifiers: &mut Qualifiers<'a>,
     ) -> Result<Option<Range<usize>>, Exhausted> {
         let (source, at) = (self.scopes.source, mention.bytes.start);
         let fits = match mention.usage {
@@ -108,14 +108,9 @@ impl<'r> Finder<'r, '_> {
             (!used.needs_source || holds(&cues.sources) || cues.own_sources.get(&used.sink).is_some_and(holds))
                 && (sink.keywords.is_empty() || cues.keywords.get(&used.sink).is_some_and(holds))
         };
-        let mut is_in_file = |word| {
-            *words_in_file
-                .entry(word)
-                .or_insert_with(|| memmem::find(source.text.as_bytes(), str::as_bytes(word)).is_some())
-        };
         let site = Site { at, call: None, value: "" };
         if !has_cues(&(at.saturating_sub(LARGEST_FUNCTION)..at + LARGEST_FUNCTION / 8))
-            || !used.qualifier.as_deref().is_none_or(&mut is_in_file)
+            || !used.qualifier.as_deref().is_none_or(|qualifier| qualifiers.may_apply(qualifier, at))
             || !self
                 .scopes
                 .satisfy(&sink.with, &sink.unless, site, |scope| matches!(scope, Scope::Line | Scope::File))?

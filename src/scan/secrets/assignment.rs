@@ -61,7 +61,7 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
     }
     let is_indexed = cursor.eat("]") | (is_quoted && cursor.eat(")"));
     let is_spaced = cursor.skip_spaces();
-    if let Some(value) = cursor.value_field(before) {
+    if let Some(value) = cursor.value_field(before).or_else(|| cursor.variable_default(before)) {
         return Some(value);
     }
     cursor.skip_type();
@@ -78,7 +78,15 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
         cursor.skip_spaces();
         return cursor.literal(Form::Beside);
     }
-    if is_quoted && !is_indexed && before[..before.len() - 1].trim_ascii_end().ends_with(b"(") && cursor.eat(",") {
+    let is_first_argument = is_quoted && !is_indexed && before[..before.len() - 1].trim_ascii_end().ends_with(b"(");
+    let is_option = || {
+        !is_quoted
+            && text[name.clone()]
+                .rsplit('.')
+                .next()
+                .is_some_and(|last| last.contains('_') && !last.contains(char::is_lowercase))
+    };
+    if cursor.rest().starts_with(b",") && (is_first_argument || is_option()) && cursor.eat(",") {
         cursor.skip_spaces();
         cursor.eat("default=");
         return cursor.literal(Form::Beside);
@@ -170,6 +178,17 @@ impl Cursor<'_> {
         self.operator()?;
         self.skip_spaces();
         self.literal(Form::Quoted).or_else(|| self.bare(b"", false))
+    }
+
+    /// Terraform declares a variable's value in the block after its name.
+    fn variable_default(mut self, before: &[u8]) -> Option<Assignment> {
+        (before.ends_with(b"variable \"") && self.eat("{")).then_some(())?;
+        let block = self.eat_while(LONGEST_GAP * 4, |byte| byte != b'}');
+        memchr::memmem::find_iter(&self.text[block.clone()], "default").find_map(|at| {
+            self.at = block.start + at + "default".len();
+            self.skip_spaces();
+            (self.eat("=") && self.skip_spaces()).then(|| self.literal(Form::Quoted))?
+        })
     }
 
     /// Passes over `: &str` or ` string` or `[32]` if an `=` follows it.

@@ -15,10 +15,10 @@ const LONGEST_NAME: usize = 80;
 
 /// These may end a longer word, as in `dbpassword`.
 const PASSWORD_ENDINGS: &str =
-    "password passwd passphrase passcode passwort pwd pswd pswrd psword psswrd paswrd pasword passwrd";
+    "password passwd passphrase passcode passwort pwd pswd pswrd psword psswrd paswrd pasword passwrd paswd";
 const PASSWORD_WORDS: &str =
     "pass pw psw pwd dbpass userpass rootpass storepass keypass requirepass masterauth bindpw rootpw";
-const TOKEN_WORDS: &str = "credential credentials cred creds pat";
+const TOKEN_WORDS: &str = "credential credentials cred creds pat bearer";
 const DOUBTFUL_WORDS: &str = "auth salt nonce pepper api login keys tokens secrets";
 /// What makes a key a credential, and what makes a key or a token something else.
 const SECRET_KEYS: &str = "api access secret private priv auth app application client consumer license licence master \

@@ -29,7 +29,7 @@ const STAND_IN_WORDS: [&str; 22] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
     Placeholder,
-    /// Of the right form, but typed along the alphabet or from a few characters.
+    /// Of the right form, but largely typed along the alphabet or from a few characters.
     MadeUp,
     Genuine,
 }
@@ -39,7 +39,9 @@ pub fn look(value: &str) -> Look {
     // Prefixes and fixed headers stand at the front.
     let tail = &value.as_bytes()[value.len() * 2 / 5..];
     let is_short = value.len() <= 256;
-    if is_stand_in(value) || is_short && wordiness(tail) > 0.9 && separators(tail) >= 2 {
+    let repeats = value.as_bytes().windows(2).filter(|pair| pair[0] == pair[1]).count();
+    let is_filler = value.len() >= 20 && (repeats + steps(value.as_bytes())) * 3 > value.len() * 2;
+    if is_stand_in(value) || is_short && (is_filler || wordiness(tail) > 0.9 && separators(tail) >= 2) {
         Look::Placeholder
     } else if is_short && (variety(tail) <= 3 && tail.len() >= 10 || steps(value.as_bytes()) * 2 > value.len()) {
         Look::MadeUp
