@@ -16,6 +16,7 @@ pub mod checkpoint;
 mod cpu;
 mod files;
 mod metrics;
+mod paths;
 pub mod text;
 
 pub mod config;

@@ -18,6 +18,7 @@ pub async fn measure() -> Table {
     tokio::time::sleep(std::time::Duration::from_secs(2)).await;
     sandbox.git("status");
 
+    sandbox.pipe("hook claude prompt", r#"{"prompt": "go"}"#).exits(0);
     let write = |nth| json!({"tool_input": {"file_path": "a.py", "content": untuned.text(5000, nth)}}).to_string();
     let command = |_| json!({"tool_input": {"command": "cargo test && git status | head"}}).to_string();
     for (what, payload) in [("a 5 KB write", &write as &dyn Fn(usize) -> String), ("a shell command", &command)] {

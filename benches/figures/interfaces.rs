@@ -95,6 +95,7 @@ async fn as_commands(table: &mut Table, text: Texts<'_>) {
     };
     row(table, "`check --staged`", stage, async |()| run("check --staged", "").await).await;
     sandbox.git("rm -qf a.py");
+    sandbox.pipe("hook claude prompt", r#"{"prompt": "go"}"#);
 
     let payload = |bytes, nth| json!({"tool_input": {"file_path": "a.py", "content": text(bytes, nth)}}).to_string();
     row(table, "`tool` hook", payload, async |payload| run("hook claude tool", &payload).await).await;

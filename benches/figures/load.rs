@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 use turnstop::api::{Client, ClientError};
 use turnstop::checkpoint::{Block, Boundary, Decision, Request, Role};
@@ -41,9 +41,9 @@ pub async fn paced<T>(per_second: f64, seconds: f64, send: impl AsyncFn(u64) -> 
     let start = Instant::now();
     let at_its_time = async |nth: u64| {
         sleep_until(start + Duration::from_secs_f64(nth as f64 / per_second)).await;
-        send(nth).await
+        send(nth)
     };
-    join_all((0..(per_second * seconds) as u64).map(at_its_time)).await
+    stream::iter(0..(per_second * seconds) as u64).then(at_its_time).buffer_unordered(usize::MAX).collect().await
 }
 
 /// A simulator with this quota and a realistic latency, and settings whose budget is the same.

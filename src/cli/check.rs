@@ -15,6 +15,7 @@ use crate::checkpoint::{Block, Boundary, Check, Checks, Decision, Role};
 use crate::config::{HttpUrl, OnUndecided};
 use crate::git::Git;
 use crate::report::{Format, Report, github};
+use crate::scan::Language;
 
 pub const UNDECIDED: u8 = 3;
 
@@ -43,11 +44,15 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", help_heading = "Standard input")]
     stdin_path: Option<PathBuf>,
     /// Its language, such as python, if no path or shebang tells
-    #[arg(long, value_name = "NAME", help_heading = "Standard input")]
+    #[arg(long, value_name = "NAME", help_heading = "Standard input", value_parser = known_language)]
     language: Option<String>,
     /// What it is
     #[arg(long, value_enum, default_value_t, help_heading = "Standard input")]
     role: Role,
+}
+
+fn known_language(label: &str) -> Result<String, &'static str> {
+    Language::labelled(label).map(|_| label.to_owned()).ok_or("no language has this name or extension")
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {

@@ -65,6 +65,7 @@ pub fn items<'a>(blobs: &'a Blobs, changes: &'a [Change]) -> Vec<Committed<'a>> 
 /// Judges the index by the policy of HEAD.
 pub fn check_staged(project: &Project, run: &Run) -> anyhow::Result<(Report, Checker)> {
     let (git, git_folder) = (Git::new(&project.root), project.git_folder());
+    anyhow::ensure!(git_folder.is_some() || git.path("index").is_ok(), "--staged needs a git repository");
     let blobs = Blobs::new(&git);
     let is_merging = git_folder.as_ref().is_some_and(|folder| folder.join("MERGE_HEAD").exists());
     let (changes, checker) = std::thread::scope(|scope| {

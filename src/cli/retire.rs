@@ -39,9 +39,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if settings.store.is_some() {
         share(&settings, secret.trim())?;
     }
+    let lines = if secret.trim().contains('\n') { " Its lines count as one secret." } else { "" };
     let (outcome, path) =
         (if is_new { "Retired" } else { "Already retired" }, printable(&file.path()?.display().to_string()));
-    print(|out| writeln!(out, "{outcome}. It blocks wherever it appears; its keyed hash is in {path}"))?;
+    print(|out| writeln!(out, "{outcome}.{lines} It blocks wherever it appears; its keyed hash is in {path}"))?;
     Ok(ExitCode::SUCCESS)
 }
 

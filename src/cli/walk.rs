@@ -1,6 +1,6 @@
-//! The files under some paths: hidden ones too, but not those that git ignores.
+//! The files under some paths: hidden ones too, but not those that git ignores and does not track.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use ignore::WalkBuilder;
 use super::bulk::{Item, Loaded};
 use super::project::Project;
 use crate::checkpoint::Block;
+use crate::git::Git;
 use crate::text;
 
 pub struct FoundFile<'a> {
@@ -30,19 +31,26 @@ pub fn files<'a>(project: &'a Project, paths: &[PathBuf]) -> anyhow::Result<Vec<
         }
         let mut walk = WalkBuilder::new(path);
         walk.hidden(false).ignore(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-        let first = files.len();
-        for entry in walk.build() {
-            let (path, metadata) = match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => continue,
-                Ok(entry) => (entry.path().to_owned(), entry.metadata()),
-                Err(error) => (path.clone(), Err(error)),
-            };
-            let size = metadata
-                .map(|metadata| metadata.is_file().then_some(metadata.len()))
-                .map_err(|error| error.to_string());
-            files.push(FoundFile { project, path, size });
+        let found = |path, metadata: Result<Metadata, String>| FoundFile {
+            project,
+            path,
+            size: metadata.map(|it| it.is_file().then_some(it.len())),
+        };
+        let mut inside: Vec<_> = walk
+            .build()
+            .filter_map(|entry| match entry {
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => None,
+                Ok(entry) => Some(found(entry.path().to_owned(), entry.metadata().map_err(|error| error.to_string()))),
+                Err(error) => Some(found(path.clone(), Err(error.to_string()))),
+            })
+            .collect();
+        // Outside a repository nothing is tracked.
+        for path in Git::new(path).tracked_but_ignored().unwrap_or_default() {
+            inside.extend(fs::symlink_metadata(&path).ok().map(|metadata| found(path, Ok(metadata))));
         }
-        files[first..].sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        inside.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        inside.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
+        files.append(&mut inside);
     }
     let mut seen = foldhash::HashSet::default();
     files.retain(|file| paths.len() == 1 || seen.insert(file.path()));

@@ -9,18 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::{ConfigError, Document, Settings};
 use crate::checkpoint::{Block, Boundary, Check, Checks, Finding, Role, Verdict};
-
-/// Machine-written lists of names and hashes: large, often changed, and of no interest to a classifier.
-const LOCKFILES: [&str; 8] = [
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-lock.yaml",
-    "packages.lock.json",
-    "go.sum",
-    "gradle.lockfile",
-    ".terraform.lock.hcl",
-    "Package.resolved",
-];
+use crate::paths;
 
 /// The routes and exceptions in force.
 #[derive(Clone, Default)]
@@ -112,8 +101,7 @@ fn applicable(role: Role) -> Checks {
 }
 
 fn guarded_by_default(boundary: Boundary, block: &Block) -> bool {
-    let name = block.path.as_deref().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or_default();
-    boundary != Boundary::Tool && !name.ends_with(".lock") && !LOCKFILES.contains(&name)
+    boundary != Boundary::Tool && !block.path.as_deref().is_some_and(paths::is_lockfile)
 }
 
 /// What a command does with an undecided verdict.

@@ -40,7 +40,7 @@ const MENTIONS: [&str; 11] = [
 pub fn blocks(arguments: &Value) -> Vec<Block> {
     let decoded = arguments
         .as_str()
-        .and_then(|text| serde_json::from_str::<Value>(text).ok())
+        .and_then(|text| serde_json::from_str::<Value>(&crate::text::mend_json(text)).ok())
         .filter(|value| !value.is_number() && !value.is_boolean());
     let mut blocks = Vec::new();
     collect(decoded.as_ref().unwrap_or(arguments), "", None, Role::Code, &mut blocks);

@@ -90,7 +90,7 @@ pub fn rewrite_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) -> 
             let inner = field
                 .as_str()
                 .filter(|_| name == "arguments")
-                .and_then(|json| serde_json::from_str(json).ok())
+                .and_then(|json| serde_json::from_str(&crate::text::mend_json(json)).ok())
                 .filter(Value::is_object);
             let Some(mut inner) = inner else { return rewrite_strings(field, rewrite) | changed };
             let has_changed = rewrite_strings(&mut inner, rewrite);

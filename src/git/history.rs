@@ -26,7 +26,10 @@ pub struct History {
 impl Git {
     /// Reads `A..B`. An `A` of zeros, as CI gives for a new branch, stands for all of `B`'s history.
     pub fn range(&self, range: &str) -> Result<Update, GitError> {
-        let (base, tip) = range.split_once("...").or_else(|| range.split_once("..")).unwrap_or((range, ""));
+        let (base, tip) = range
+            .split_once("...")
+            .or_else(|| range.split_once(".."))
+            .ok_or_else(|| GitError::NoRange(range.into()))?;
         let resolve = |name: &str| {
             let unknown = || {
                 if self.shallow_commits().is_ok_and(|cut| !cut.is_empty()) {

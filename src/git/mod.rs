@@ -26,6 +26,8 @@ pub enum GitError {
     Unexpected,
     #[error("git does not know the commit {0}")]
     UnknownCommit(String),
+    #[error("`{0}` is no range; name both ends, as in `main..{0}`")]
+    NoRange(String),
     #[error(
         "the clone is too shallow for this range; run `git fetch --unshallow`, or in CI set `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)"
     )]
@@ -81,6 +83,13 @@ impl Git {
     /// A path inside the git folder, as settings such as `core.hooksPath` place it.
     pub fn path(&self, name: &str) -> Result<PathBuf, GitError> {
         Ok(self.folder.join(self.lines(&["rev-parse", "--git-path", name])?.pop().ok_or(GitError::Unexpected)?))
+    }
+
+    /// The files under this folder that git tracks although a pattern ignores them.
+    pub fn tracked_but_ignored(&self) -> Result<Vec<PathBuf>, GitError> {
+        let listing = self.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
+        let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| self.folder.join(raw::path(name))).collect())
     }
 
     /// What the next commit brings. During a merge, what the other parent already has is not new.

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::paths;
+
 /// What one commit, or the index, does to one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
@@ -66,6 +68,10 @@ pub fn changes(output: &[u8]) -> Option<Vec<Change>> {
                 .filter(|&parent| Kind::of_mode(modes[parent]) == Kind::File)
                 .filter_map(|parent| object(ids[parent])),
         );
+        // What only warned in a test, or was not looked for in a document, is new where it now stands.
+        if change.renamed_from.as_ref().is_some_and(|from| !paths::are_judged_alike(from, &change.path)) {
+            (change.renamed_from, change.old) = (None, Vec::new());
+        }
         changes.push(change);
     }
     Some(changes)

@@ -16,7 +16,9 @@ const DFA_COST: usize = 384 << 10;
 /// And each keyword of a small automaton as much as this many.
 const KEYWORD_COST: usize = 100;
 /// Each step waits for the one before it to load, so several stretches of text are walked at once.
-const LANES: usize = 8;
+const LANES: usize = 4;
+/// So many states are tested for a match at once.
+const GROUP: usize = 16;
 const CHUNK: usize = 8 << 10;
 
 pub struct Keywords {
@@ -68,7 +70,7 @@ fn walk(automaton: &impl Automaton, text: &[u8], mut found: impl FnMut(usize, us
         lead.iter().fold(start, |state, byte| step(state, byte.to_ascii_lowercase()))
     };
     // Matches are looked for afterwards, since a mispredicted branch would stall every lane.
-    let (mut lower, mut trail) = (Vec::new(), vec![start; text.len().min(CHUNK).next_multiple_of(LANES)]);
+    let (mut lower, mut trail) = (Vec::new(), vec![start; text.len().min(CHUNK).next_multiple_of(GROUP)]);
 
     for (base, chunk) in (0..).step_by(CHUNK).zip(text.chunks(CHUNK)) {
         lower.clear();
@@ -76,16 +78,20 @@ fn walk(automaton: &impl Automaton, text: &[u8], mut found: impl FnMut(usize, us
         let length = chunk.len().div_ceil(LANES);
         lower.resize(length * LANES, 0);
         let mut states: [_; LANES] = std::array::from_fn(|lane| state_before(text.len().min(base + lane * length)));
+        let [a, b, c, d] = std::array::from_fn(|lane| &lower[lane * length..][..length]);
+        let mut trails = trail.chunks_exact_mut(length);
+        let [w, x, y, z] = std::array::from_fn(|_| &mut trails.next().unwrap_or_default()[..length]);
         for nth in 0..length {
-            for (lane, state) in states.iter_mut().enumerate() {
-                let at = lane * length + nth;
-                *state = step(*state, lower[at]);
-                trail[at] = *state;
-            }
+            states =
+                [step(states[0], a[nth]), step(states[1], b[nth]), step(states[2], c[nth]), step(states[3], d[nth])];
+            [w[nth], x[nth], y[nth], z[nth]] = states;
         }
-        for (at, &state) in trail[..chunk.len()].iter().enumerate().filter(|(_, state)| automaton.is_match(**state)) {
-            for nth in 0..automaton.match_len(state) {
-                found(automaton.match_pattern(state, nth).as_usize(), base + at + 1);
+        for (first, group) in (0..chunk.len()).step_by(GROUP).zip(trail.as_chunks::<GROUP>().0) {
+            if group.iter().fold(false, |any, &state| any | automaton.is_special(state)) {
+                for (at, &state) in (first..chunk.len()).zip(group).filter(|(_, state)| automaton.is_match(**state)) {
+                    (0..automaton.match_len(state))
+                        .for_each(|nth| found(automaton.match_pattern(state, nth).as_usize(), base + at + 1));
+                }
             }
         }
     }

@@ -1,3 +1,6 @@
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
 use serde::Deserialize;
 
 /// The kinds of text that rules tell apart.
@@ -75,9 +78,14 @@ impl Language {
         Self::labelled(program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
     }
 
-    fn labelled(label: &str) -> Option<Self> {
-        let fits = |labels: &str| labels.split(' ').any(|known| known.eq_ignore_ascii_case(label));
-        LABELS.iter().find(|(_, labels)| fits(labels)).map(|(language, _)| *language)
+    pub fn labelled(label: &str) -> Option<Self> {
+        static INDEX: LazyLock<HashMap<&str, Language>> = LazyLock::new(|| {
+            LABELS
+                .iter()
+                .flat_map(|&(language, labels)| labels.split(' ').map(move |label| (label, language)))
+                .collect()
+        });
+        INDEX.get(&*label.to_ascii_lowercase()).copied()
     }
 
     pub fn name(self) -> &'static str {
@@ -88,12 +96,4 @@ impl Language {
     pub fn is_programming(self) -> bool {
         (self as u8) < Self::Shell as u8
     }
-}
-
-/// Whether a path follows one of the customs for tests and their fixtures.
-pub fn is_test_path(path: &str) -> bool {
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let is_test_folder = |folder| matches!(folder, "test" | "tests" | "__tests__" | "spec" | "testdata" | "fixtures");
-    let is_marked = ["_test.", ".test.", ".spec.", "_spec.", "Test.", "Tests."].iter().any(|mark| name.contains(mark));
-    !name.starts_with(".env") && (is_marked || name.starts_with("test_") || folders.split('/').any(is_test_folder))
 }

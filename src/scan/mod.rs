@@ -13,6 +13,7 @@ mod parser;
 mod plan;
 pub mod rules;
 mod secrets;
+mod words;
 
 use std::sync::OnceLock;
 
@@ -97,7 +98,7 @@ impl Scanner {
             plan::Wake::Code(wake) => cues.note(wake, hit, &source, plan),
         });
 
-        let mut scan = secrets.finish(subject.path.is_some_and(language::is_test_path));
+        let mut scan = secrets.finish(subject.path.unwrap_or_default());
         match subject.role {
             Role::Code if extract::is_diff(subject.text) && wants_unsafe => {
                 self.scan_code(subject.text, language, 0, &mut scan)

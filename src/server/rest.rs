@@ -87,6 +87,7 @@ async fn read_json<T: DeserializeOwned>(session: &Session, body: Body) -> Result
     })?;
     cpu::run(bytes.len(), || {
         let json = text::decode(&bytes);
+        let json = text::mend_json(&json);
         serde_json::from_str(&json).map_err(|plain| {
             // Keeping track of the path is slow, so it is done only on this second reading.
             let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(&json)).err();

@@ -141,3 +141,10 @@ fn patches_commands_and_unknown_tools_are_checked() {
         assert_eq!(tool(&sandbox, input.clone()), json!({}), "{input}");
     }
 }
+
+#[test]
+fn half_an_emoji_does_not_turn_the_check_off() {
+    let payload =
+        format!(r#"{{"tool_input": {{"file_path": "a.py", "content": "{} \ud83d \\ud83d \ud83d\ude42"}}}}"#, key(1));
+    Sandbox::new().pipe("hook claude tool", payload).says("deny");
+}

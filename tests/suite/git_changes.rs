@@ -1,7 +1,7 @@
 //! `check --staged` and `check --range`, and the traps that git sets for them.
 
 use crate::support::Sandbox;
-use crate::support::sample::{UNSAFE_LINE, code, key, line_with_key};
+use crate::support::sample::{UNSAFE_LINE, code, expand, key, line_with_key};
 
 fn staged(sandbox: &Sandbox) -> Vec<String> {
     sandbox.run("check --staged --format json").findings()
@@ -112,4 +112,25 @@ fn a_shallow_clone_or_an_unknown_commit_is_refused_with_the_fix() {
     }
     origin.run("check --range nothing..HEAD").exits(2).says("does not know the commit nothing");
     origin.run("check --range=--all..HEAD").exits(2);
+}
+
+#[test]
+fn a_move_out_of_the_tests_or_into_a_language_makes_findings_new() {
+    for (from, text) in [("tests/a.py", expand("password = '<20 b62>'", 1)), ("a.md", UNSAFE_LINE.into())] {
+        let sandbox = Sandbox::repository();
+        sandbox.write(from, text).commit();
+        sandbox.git(&format!("mv {from} a.py"));
+        sandbox.run("check --staged").exits(1);
+        sandbox.commit();
+        sandbox.run("check --range HEAD~..HEAD").exits(1);
+        sandbox.run("check --range HEAD").exits(2).says("name both ends");
+    }
+}
+
+#[test]
+fn a_tracked_file_is_checked_although_a_pattern_ignores_it() {
+    let sandbox = Sandbox::repository();
+    sandbox.write("sub/a.py", line_with_key(1)).commit();
+    sandbox.write(".gitignore", "*.py").write("b.py", line_with_key(2));
+    assert_eq!(sandbox.run("check --format json").findings(), ["sub/a.py:1 anthropic-api-key"]);
 }

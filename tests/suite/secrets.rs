@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use turnstop::checkpoint::Action;
 use turnstop::scan::{Scanner, Subject};
 
+use crate::support::Sandbox;
 use crate::support::sample::{expand, key};
 
 static SCANNER: LazyLock<Scanner> = LazyLock::new(Scanner::default);
@@ -121,4 +122,17 @@ fn an_encoded_secret_is_reported_where_it_stands() {
         );
     }
     assert_eq!(scan("a.txt", &(0..4).fold(key, |text, _| base64(&text))), [], "the depth is bounded");
+}
+
+#[test]
+fn no_part_of_a_password_is_shown() {
+    let (head, tail) = (expand("<12 b62>", 1), expand("<12 b62>", 2));
+    for line in [format!("DB_PASSWORD={head};{tail}"), format!("password = '{head}' + '{tail}'")] {
+        Sandbox::new().pipe("check -", line).exits(1).hides(&head).hides(&tail);
+    }
+}
+
+#[test]
+fn a_checksum_in_a_lockfile_is_no_secret() {
+    Sandbox::new().write("Podfile.lock", expand("FirebaseAuth: <40 hex>\n", 1)).run("check").exits(0);
 }

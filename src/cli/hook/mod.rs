@@ -73,8 +73,9 @@ fn answer(arguments: &Arguments) -> anyhow::Result<Answer> {
         .inspect_err(|error| notes.push(format!("It used its defaults, since {error}")))
         .unwrap_or_default();
     let input = read_input(settings.limits.file_bytes.get())?;
-    let payload: Payload =
-        serde_json::from_str(&input).ok().context("the agent sent something other than the expected JSON")?;
+    let payload: Payload = serde_json::from_str(&text::mend_json(&input))
+        .ok()
+        .context("the agent sent something other than the expected JSON")?;
     let project =
         payload.folder().map_or_else(Project::here, |folder| Ok(Project::around(std::path::absolute(folder)?)))?;
     let turn_file = project.git_folder().map(|folder| TurnFile::of(&folder, arguments.agent, payload.session()));

@@ -1,7 +1,5 @@
 //! Runs a tree on what is known of its values, for one sink, and notes what reaches that sink.
-//!
-//! Each statement runs once. Where control may go either way, both ways run and their variables are merged; where a
-//! condition is constant, only one does.
+//! Each statement runs once.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -10,16 +8,19 @@ use foldhash::HashMap;
 
 use super::imports::Imports;
 use super::scope::Exhausted;
-use super::tree::{Assign, Case, Function, If, Item, Node, Tree};
+use super::tree::{Assign, Function, Item, Node, Tree};
 use super::value::{Exact, Items, Origin, Value};
 use crate::checkpoint::Action;
 use crate::scan::Language;
 use crate::scan::rules::{Class, Flow, Names, Pattern, Sink};
+use crate::scan::words::Words;
 
 const MOST_STEPS: usize = 400_000;
 /// A value of these types cannot carry an injection.
-const HARMLESS_TYPES: &str = "int long short float double bool boolean number integer decimal bigint uuid guid size_t \
-    int32 int64 uint uint32 uint64 float64 i32 i64 u16 u32 u64 usize f64 date datetime localdate bigdecimal";
+static HARMLESS_TYPES: Words = Words::new(
+    "int long short float double bool boolean number integer decimal bigint uuid guid size_t \
+    int32 int64 uint uint32 uint64 float64 i32 i64 u16 u32 u64 usize f64 date datetime localdate bigdecimal",
+);
 const TEXT_BUILDERS: [&str; 5] = ["Builder", "Buffer", "stringstream", "StringIO", "StringWriter"];
 
 /// A value that reached the sink.
@@ -32,10 +33,10 @@ pub struct Reached {
 
 #[derive(Clone, Default)]
 pub(super) struct State {
-    variables: HashMap<String, Rc<Value>>,
+    pub variables: HashMap<String, Rc<Value>>,
     /// Control has left by a return or a throw, so these variables reach nothing after the branch.
     pub has_left: bool,
-    has_broken: bool,
+    pub has_broken: bool,
 }
 
 pub struct Interpreter<'a> {
@@ -49,9 +50,9 @@ pub struct Interpreter<'a> {
     pub(super) call_depth: usize,
     returned: Option<Value>,
     /// Inputs that a guard has checked, and those that the guard being read mentions.
-    checked: Vec<Rc<str>>,
-    mentioned: Option<Vec<Rc<str>>>,
-    steps: usize,
+    pub(super) checked: Vec<Rc<str>>,
+    pub(super) mentioned: Option<Vec<Rc<str>>>,
+    pub(super) steps: usize,
     reached: Vec<Reached>,
 }
 
@@ -109,14 +110,7 @@ impl<'a> Interpreter<'a> {
                 [only] => only.clone(),
                 parts => Value::joined(parts, ""),
             },
-            Node::Operation(operator, operands) => {
-                let operands = self.each(operands);
-                operands.iter().for_each(|operand| self.mention(operand));
-                operands
-                    .into_iter()
-                    .reduce(|left, right| self.operate(operator, &left, &right))
-                    .unwrap_or_else(Value::safe)
-            }
+            Node::Operation(operator, operands) => self.operation(operator, operands),
             Node::Not(operand) => self.eval(operand).is_true().map_or_else(Value::safe, |holds| Value::truth(!holds)),
             Node::Reference(inner) => self.eval(inner),
             Node::Cast(name, inner) => typed(self.eval(inner), Some(name)),
@@ -156,7 +150,21 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn each(&mut self, nodes: &'a [Node<'a>]) -> Vec<Value> {
+    fn operation(&mut self, operator: &str, nodes: &'a [Node<'a>]) -> Value {
+        let operands = self.each(nodes);
+        operands.iter().for_each(|operand| self.mention(operand));
+        let appends = operator == "<<" && operands.first().is_some_and(|it| it.exact == Exact::Text || it.is_built);
+        let value = operands
+            .into_iter()
+            .reduce(|left, right| self.operate(operator, &left, &right))
+            .unwrap_or_else(Value::safe);
+        if appends {
+            self.assign(&nodes[0], value.clone());
+        }
+        value
+    }
+
+    pub(super) fn each(&mut self, nodes: &'a [Node<'a>]) -> Vec<Value> {
         nodes.iter().map(|node| self.eval(node)).collect()
     }
 
@@ -283,106 +291,6 @@ impl<'a> Interpreter<'a> {
         self.state.variables.insert(path, value.into());
     }
 
-    fn branch(&mut self, branch: &'a If<'a>) -> Value {
-        // Passing over the items of a list lets all others through, so that checks nothing.
-        let is_skip_list = only_continues(&branch.then)
-            && !branch.condition_text.contains('!')
-            && !branch.condition_text.contains("not ")
-            && !branch.condition_text.contains("..");
-        match self.guarded(if is_skip_list { "" } else { branch.condition_text }, &branch.condition).is_true() {
-            Some(true) => self.eval(&branch.then),
-            Some(false) => self.eval(&branch.otherwise),
-            None => self.either(|this| this.eval(&branch.then), |this| this.eval(&branch.otherwise)),
-        }
-    }
-
-    /// Evaluates a condition. If it is a guard, the inputs that it mentions count as checked from here on.
-    fn guarded(&mut self, text: &str, condition: &'a Node<'a>) -> Value {
-        let outer = self.mentioned.replace(Vec::new());
-        let value = self.eval(condition);
-        let mentioned = std::mem::replace(&mut self.mentioned, outer).unwrap_or_default();
-        let guards = self.flows.iter().map(|flow| &flow.guards).chain([&self.sink.guards]);
-        if !mentioned.is_empty() && guards.flatten().any(|guard| guard.is_match(text)) {
-            self.checked.extend(mentioned);
-        }
-        value
-    }
-
-    pub(super) fn mention(&mut self, value: &Value) {
-        if let Some(mentioned) = self.mentioned.as_mut().filter(|_| value.is_risky()) {
-            mentioned.extend(value.roots.iter().filter(|root| !matches!(&***root, "" | "self" | "this")).cloned());
-        }
-    }
-
-    /// Runs two ways from the same state, and merges what comes out of them.
-    fn either(&mut self, first: impl FnOnce(&mut Self) -> Value, second: impl FnOnce(&mut Self) -> Value) -> Value {
-        self.steps += self.state.variables.len() / 4;
-        let had_left = std::mem::take(&mut self.state.has_left);
-        let before = self.state.clone();
-        let first_value = first(self);
-        let first = std::mem::replace(&mut self.state, before);
-        let second_value = second(self);
-        let value = match (first.has_left, self.state.has_left) {
-            (true, false) => second_value,
-            (false, true) => {
-                self.state = first;
-                first_value
-            }
-            _ => {
-                self.state.has_broken &= first.has_broken;
-                for (name, value) in first.variables {
-                    let merged = self.state.variables.entry(name).or_insert(value.clone());
-                    if !Rc::ptr_eq(merged, &value) {
-                        *merged = value.either(merged).into();
-                    }
-                }
-                first_value.either(&second_value)
-            }
-        };
-        self.state.has_left |= had_left;
-        value
-    }
-
-    fn switch(&mut self, subject: &'a Node<'a>, cases: &'a [Case<'a>]) -> Value {
-        let subject = self.eval(subject);
-        let labels: Vec<Vec<Value>> = cases.iter().map(|case| self.each(&case.labels)).collect();
-        let keys = |label: &Value| {
-            label.items.as_ref().map_or(vec![label.clone()], |items| items.iter().map(|item| item.1.clone()).collect())
-        };
-        let labels: Vec<Vec<Value>> = labels.iter().map(|labels| labels.iter().flat_map(keys).collect()).collect();
-        let default = labels.iter().position(Vec::is_empty);
-        if subject.as_key().is_some() && labels.iter().flatten().all(|label| label.as_key().is_some()) {
-            let chosen = labels.iter().position(|labels| labels.iter().any(|label| label.text == subject.text));
-            return self.run_cases(&cases[chosen.or(default).unwrap_or(cases.len())..]);
-        }
-        let starts: Vec<usize> = (0..cases.len()).chain(default.is_none().then_some(cases.len())).collect();
-        self.any_case(cases, &starts)
-    }
-
-    /// Halving keeps the recursion shallow, however many cases there are.
-    fn any_case(&mut self, cases: &'a [Case<'a>], starts: &[usize]) -> Value {
-        match starts {
-            [] => Value::safe(),
-            [start] => self.run_cases(&cases[*start..]),
-            _ => {
-                let (first, second) = starts.split_at(starts.len() / 2);
-                self.either(|this| this.any_case(cases, first), |this| this.any_case(cases, second))
-            }
-        }
-    }
-
-    fn run_cases(&mut self, cases: &'a [Case<'a>]) -> Value {
-        let mut value = Value { exact: Exact::Unset, ..Value::safe() };
-        self.state.has_broken = false;
-        for case in cases {
-            value = self.eval(&case.body);
-            if std::mem::take(&mut self.state.has_broken) || self.state.has_left || !case.falls_through {
-                break;
-            }
-        }
-        value
-    }
-
     /// Runs a function's body and returns its result. Parameters without an argument are inputs. A callback's changes
     /// to the variables around it are kept.
     pub(super) fn apply(&mut self, function: &'a Function<'a>, arguments: &[Value], is_callback: bool) -> Value {
@@ -461,13 +369,6 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn only_continues(node: &Node<'_>) -> bool {
-    match node {
-        Node::Sequence(parts) => parts.last().is_some_and(only_continues),
-        other => matches!(other, Node::Continue),
-    }
-}
-
 /// The dotted name that a node spells, with calls and literal keys as parts.
 pub(super) fn path_of(node: &Node<'_>) -> Option<String> {
     match node {
@@ -493,9 +394,7 @@ pub(super) fn typed(value: Value, declared: Option<&String>) -> Value {
     let Some(declared) = declared.filter(|name| !matches!(name.as_str(), "" | "var" | "auto")) else { return value };
     let last = declared.rsplit('.').next().unwrap_or_default();
     let value = match () {
-        () if value.is_risky() && HARMLESS_TYPES.split(' ').any(|name| name.eq_ignore_ascii_case(last)) => {
-            Value::safe()
-        }
+        () if value.is_risky() && HARMLESS_TYPES.hold(&last.to_ascii_lowercase()) => Value::safe(),
         () if value.exact == Exact::Unset && is_text_builder(last) => Value::literal(""),
         () => value,
     };

@@ -1,48 +1,12 @@
 //! Parses code with tree-sitter and lowers it to the common tree, going by each node's role and its children's places.
 
-use std::ops::Range;
-
 use tree_sitter::Node as Syntax;
 
 use super::grammar::{Grammar, Role};
-use super::scope::Scopes;
 use super::tree::{Assign, Call, Case, Function, If, Item, Node, Parameter, Tree};
-use crate::scan::literals::Region;
 use crate::scan::{Language, parser};
 
 const DEEPEST: usize = 100;
-
-/// The code of a stretch, with a string or brackets that were cut off closed again. Offsets stay as they were.
-pub fn complete(scopes: &Scopes<'_>, bytes: Range<usize>) -> String {
-    let source = scopes.source;
-    let text = source.text[bytes.clone()].trim_end();
-    let (end, mut code) = (bytes.start + text.len(), text.replace('\u{feff}', "   "));
-    if source.language == Language::Rust {
-        // Without the `!`, a macro's arguments are parsed as expressions.
-        code = code.replace("!(", " (").replace("vec![", "    [");
-    }
-    let last = source
-        .literals_from(end.saturating_sub(1))
-        .first()
-        .filter(|(literal, _)| (bytes.start..end).contains(&literal.start));
-    if let Some((literal, Region::Text)) = last {
-        let quote = char::from(source.text.as_bytes()[literal.start]);
-        code.extend((!text.ends_with(quote) || literal.start + 1 == end).then_some(quote));
-    }
-    for opener in scopes.openers(end, text.len()) {
-        code.push_str(match source.text.as_bytes()[opener] {
-            b'(' => "\n)",
-            b'[' => "\n]",
-            _ if source.language == Language::Python => "\n}",
-            _ => ";}",
-        });
-    }
-    code + if text.ends_with(['}', '>']) || matches!(source.language, Language::Python | Language::Ruby) {
-        "\n"
-    } else {
-        ";\n"
-    }
-}
 
 /// `None` if the parser had to be stopped.
 pub fn parse(code: &str, language: Language) -> Option<Tree<'_>> {
@@ -352,7 +316,15 @@ impl<'a, 't> Lowering<'a, 't> {
             .map_or("", |source| self.between(written, source))
             .strip_suffix('=')
             .filter(|it| matches!(*it, "+" | "." | "%" | "||" | "??" | "<<" | "-" | "*" | "|"));
-        let (target, mut value) = (self.node(written), self.optional(source));
+        let (target, mut value) = match (self.node(written), self.optional(source)) {
+            // Go has lists on both sides even of `+=`.
+            (Node::Collection(mut targets), Node::Collection(mut values))
+                if operator.is_some() && targets.len() == 1 && values.len() == 1 =>
+            {
+                (targets.remove(0).value, values.remove(0).value)
+            }
+            sides => sides,
+        };
         // `std::ifstream in(path)` calls its type.
         if let (Node::Collection(arguments), Some(Role::Arguments)) =
             (&mut value, source.map(|source| self.grammar.role(source)))

@@ -4,17 +4,22 @@
 //! index, cues   the keyword pass picks candidates, and qualifiers dismisses those on the wrong receiver
 //! scope         finds the function, statement or block around one, without parsing
 //! switches      patterns and their conditions
-//! sinks         parses a candidate's function (grammar, lower) into one small tree for all languages (tree),
-//!               and runs it on what is known of each value (interpret, calls, value)
+//! sinks         parses a candidate's function (excerpt, grammar, lower) into one small tree for all languages (tree),
+//!               and runs it on what is known of each value (interpret, branches, calls, library, operators, value)
 //! ```
 
+mod branches;
 mod calls;
 mod cues;
+mod excerpt;
 mod grammar;
 mod imports;
 mod index;
 mod interpret;
+mod library;
+mod line;
 mod lower;
+mod operators;
 mod qualifiers;
 mod scope;
 mod sinks;

@@ -40,7 +40,8 @@ impl<'a> Qualifiers<'a> {
     }
 }
 
-fn words<'t>(text: &'t [u8], word: &'t [u8]) -> impl Iterator<Item = usize> + 't {
+/// Where it stands as a whole word.
+pub fn words<'t>(text: &'t [u8], word: &'t [u8]) -> impl Iterator<Item = usize> + 't {
     let is_edge = |byte: Option<&u8>| !byte.copied().is_some_and(is_word_byte);
     memmem::find_iter(text, word).filter(move |&at| is_edge(text[..at].last()) && is_edge(text.get(at + word.len())))
 }

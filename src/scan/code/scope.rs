@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::line::Line;
 use super::yaml;
 use crate::scan::Language;
 use crate::scan::literals::{Region, Source};
@@ -113,6 +114,33 @@ impl<'a> Scopes<'a> {
         self.spend(function.len())?;
         self.last_function.replace(function.clone());
         Ok(function)
+    }
+
+    /// The names and bytes of what is defined outside any function, leaving out all whose end is in doubt.
+    pub fn definitions(&self) -> Result<Vec<(&'a str, Range<usize>)>, Exhausted> {
+        let (mut definitions, mut done, is_python) = (Vec::new(), 0, self.source.language == Language::Python);
+        for header in self.lines_down(0, self.source.text.len()).filter(|line| self.is_structural(line)) {
+            let name = match () {
+                () if header.start < done => continue,
+                () if header.opens_function() => header.function_name(),
+                // What is indented may be all that a brace-less `if` governs.
+                () if header.indent > 0 && !is_python => continue,
+                () => header.variable_name(),
+            };
+            let is_nested = || {
+                self.openers(header.start, STATEMENT_REACH)
+                    .next()
+                    .is_some_and(|it| is_python || self.source.text.as_bytes()[it] != b'{')
+            };
+            let Some(name) = name.filter(|_| !is_nested()) else { continue };
+            let bytes = self.with_decorators(header).start.max(done)..self.end_below(header, header.end());
+            done = bytes.end;
+            let is_whole = self.source.code_in(bytes.clone()).map(|(_, byte)| nesting(byte)).sum::<isize>() == 0;
+            let cuts_literal = self.source.region_at(bytes.end) != Region::Code;
+            let is_last = self.source.text[bytes.end..].trim_ascii_start().is_empty();
+definitions.extend((is_whole && !cuts_literal || is_last).then_some((name, bytes)));
+        }
+        self.spend(self.source.text.len() * 8).map(|()| definitions)
     }
 
     /// The line that opens the innermost named function around `at`, or else the outermost block inside any class.
@@ -258,51 +286,6 @@ impl<'a> Scopes<'a> {
             && !line.code.starts_with('#')
             && !is_label
             && self.source.region_at(line.start + line.indent) == Region::Code
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Line<'a> {
-    pub start: usize,
-    pub indent: usize,
-    pub code: &'a str,
-}
-
-impl<'a> Line<'a> {
-    fn new(line: &'a str, start: usize) -> Self {
-        let code = line.trim_start_matches('\u{feff}').trim_ascii_start();
-        Self { start, indent: line.len() - code.len(), code: code.trim_ascii_end() }
-    }
-
-    pub fn end(&self) -> usize {
-        self.start + self.indent + self.code.len()
-    }
-
-    fn leading_words(&self) -> impl Iterator<Item = &str> {
-        let head = &self.code[..self.code.floor_char_boundary(120)];
-        head.split(['(', '=', '{', '"']).next().unwrap_or_default().split([' ', '<']).take(5)
-    }
-
-    fn opens_container(&self) -> bool {
-        self.leading_words().any(|word| {
-            matches!(word, "class" | "interface" | "namespace" | "impl" | "trait" | "mod" | "module" | "enum")
-        })
-    }
-
-    fn opens_function(&self) -> bool {
-        let declares =
-            |word| matches!(word, "def" | "func" | "fn" | "function" | "public" | "private" | "protected" | "void");
-        self.leading_words().filter(|word| !word.is_empty()).count() > 1
-            && self.leading_words().any(declares)
-            && !self.opens_container()
-            || self.code.starts_with("func ")
-    }
-
-    /// Whether it belongs to a header or a statement that began on an earlier line of the same indentation.
-    fn continues_header(&self) -> bool {
-        let word = self.code.split([' ', ':']).next().unwrap_or_default();
-        self.code.starts_with(['{', ')', ']', '}'])
-            || matches!(word, "else" | "elif" | "elsif" | "except" | "rescue" | "finally" | "where")
     }
 }
 

@@ -12,7 +12,7 @@ use super::interpret::Interpreter;
 use super::qualifiers::Qualifiers;
 use super::scope::{Exhausted, LARGEST_FUNCTION, Scopes, Site};
 use super::tree::Tree;
-use super::{Cues, Index, lower};
+use super::{Cues, Index, excerpt, lower};
 use crate::scan::literals::Region;
 use crate::scan::plan::is_word_byte;
 use crate::scan::rules::{Flow, Rules, Scope};
@@ -140,9 +140,14 @@ impl<'r, 'a> Finder<'r, 'a> {
     fn analyse(&self, bytes: Range<usize>, unit: &Unit, found: &mut Vec<Detection<'r>>) -> Result<(), Exhausted> {
         let text = self.scopes.source.text;
         let imports = Imports::of(self.scopes.source, bytes.clone());
+        let blanks = if bytes.len() == text.len() && text.len() <= WHOLE {
+            excerpt::bystanders(self.scopes, &unit.mentions)?
+        } else {
+            Vec::new()
+        };
         let mut trace = |bytes: Range<usize>| {
             self.scopes.spend(bytes.len() * PARSING_PER_BYTE)?;
-            let code = lower::complete(self.scopes, bytes.clone());
+            let code = excerpt::complete(self.scopes, bytes.clone(), &blanks);
             let tree = lower::parse(&code, self.scopes.source.language).ok_or(Exhausted)?;
             self.trace(&tree, &bytes, &imports, unit, found)?;
             let is_lost =

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::scope::{Exhausted, LARGEST_FUNCTION, Line, Scopes};
+use super::line::Line;
+use super::scope::{Exhausted, LARGEST_FUNCTION, Scopes};
 
 /// The lines of the keys above `at`, outermost first, and then its own.
 pub fn parents(scopes: &Scopes<'_>, at: usize) -> Result<String, Exhausted> {

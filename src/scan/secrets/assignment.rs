@@ -64,10 +64,21 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
     if let Some(value) = cursor.value_field(before).or_else(|| cursor.variable_default(before)) {
         return Some(value);
     }
+    cursor.eat("{ get; set; } ");
     cursor.skip_type();
     if let Some(operator) = cursor.operator() {
+        // The name is only a part of something else: a conditional's result, `${NAME:?message}`, or an ARN.
+        let is_part = operator == ":"
+            && (is_quoted && before[..before.len() - 1].trim_ascii_end().ends_with(b"?")
+                || !is_quoted
+                    && (cursor.rest().starts_with(b"?") || before.ends_with(b":") && !cursor.rest().starts_with(b" ")));
+        if is_part || before.ends_with(b"checksum/") {
+            return None;
+        }
+        cursor.eat("** ");
         let is_tight = !is_spaced && !cursor.skip_spaces();
         cursor.skip_spaces();
+        cursor.skip_lead();
         return cursor.literal(Form::Quoted).or_else(|| cursor.next_line()).or_else(|| {
             let takes_bare =
                 matches!(operator, "=" | ":" | ":=" | "=>" | ":-" | "?=") && (operator != ":" || !is_quoted);
@@ -86,7 +97,8 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
                 .next()
                 .is_some_and(|last| last.contains('_') && !last.contains(char::is_lowercase))
     };
-    if cursor.rest().starts_with(b",") && (is_first_argument || is_option()) && cursor.eat(",") {
+    if cursor.rest().starts_with(b",") && (is_first_argument || is_flag && is_quoted || is_option()) && cursor.eat(",")
+    {
         cursor.skip_spaces();
         cursor.eat("default=");
         return cursor.literal(Form::Beside);
@@ -105,6 +117,21 @@ pub fn after(text: &str, name: Range<usize>) -> Option<Assignment> {
             .literal(if is_flag || starts_line { Form::Quoted } else { Form::Beside })
             .or_else(|| cursor.bare(before, false).map(as_flag))
     })?
+}
+
+/// Where a literal that ends at `end` really ends, if more literals are added to it.
+pub fn end_of_sum(text: &str, mut end: usize) -> usize {
+    let part_after = |end: usize| {
+        let mut cursor = Cursor { text: text.as_bytes(), at: end };
+        cursor.eat_quote()?;
+        let joint = cursor.eat_while(LONGEST_GAP, |byte| byte.is_ascii_whitespace() || byte == b'+');
+        text[joint].contains('+').then(|| cursor.literal(Form::Quoted))?
+    };
+    let limit = end + LONGEST_VALUE;
+    while let Some(part) = part_after(end).filter(|_| end < limit) {
+        end = part.value.end;
+    }
+    end
 }
 
 impl Cursor<'_> {
@@ -160,6 +187,10 @@ impl Cursor<'_> {
 
     /// A name that is itself the value of a `name` or `key` field has its value in the `value` field after it.
     fn value_field(mut self, before: &[u8]) -> Option<Assignment> {
+        if ["</name>", "</key>"].iter().any(|end| self.eat(end)) {
+            self.eat_while(LONGEST_GAP, |byte| byte.is_ascii_whitespace());
+            return (self.eat("<value>") || self.eat("<string>")).then(|| self.element())?;
+        }
         if !matches!(self.rest().first(), Some(b'v' | b'V' | b',' | b'>' | b'\r' | b'\n')) {
             return None;
         }
@@ -200,6 +231,29 @@ impl Cursor<'_> {
             if ahead.rest().starts_with(b"= ") && ahead.text[ahead.at - 1] == b' ' {
                 *self = ahead;
             }
+        }
+    }
+
+    /// Passes over what leads up to a value: a YAML anchor, `${NAME:-`, or the `{"value":` of a parameter file.
+    fn skip_lead(&mut self) {
+        let mut ahead = *self;
+        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        let leads = if ahead.eat("{") {
+            ahead.eat_while(LONGEST_GAP, |byte| byte.is_ascii_whitespace());
+            ahead.eat("\"value\":")
+        } else {
+            let end = if ahead.eat("${") {
+                ":-"
+            } else if ahead.eat("&") {
+                " "
+            } else {
+                return;
+            };
+            !ahead.eat_while(LONGEST_GAP, is_word).is_empty() && ahead.eat(end)
+        };
+        if leads {
+            ahead.skip_spaces();
+            *self = ahead;
         }
     }
 
@@ -265,24 +319,36 @@ impl Cursor<'_> {
         (count >= 16 && (self.eat("}") || self.eat("]"))).then_some(Assignment { value, form: Form::Bytes })
     }
 
-    /// A formatter moves a long literal to the line after its operator, and YAML puts it below a `|` or `>`.
+    /// A formatter moves a long literal to the line after its operator, and YAML puts it below its key.
     fn next_line(mut self) -> Option<Assignment> {
         let is_block = (self.eat("|") || self.eat(">")) | self.eat("-");
         let _ = self.eat("(") || self.eat("\\");
         self.eat("\r");
         (self.eat("\n") && self.skip_spaces()).then_some(())?;
-        let value = if is_block { self.bare(b"", false) } else { self.literal(Form::Beside) }?;
+        self.eat("- ");
+        let alone = self.bare(b"", false).filter(|bare| is_block || bare.form == Form::Bare);
+        let as_doubtful = |bare| if is_block { bare } else { Assignment { form: Form::Running, ..bare } };
+        let value = self.literal(Form::Beside).filter(|_| !is_block).or_else(|| alone.map(as_doubtful))?;
         // A quoted key of a nested mapping is no value.
         let is_key =
             self.text[value.value.end..].get(1..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
         (!is_key).then_some(value)
     }
 
+    /// In a connection string another `name=` follows a semicolon, and in a script a space does.
+    fn goes_on_past_semicolon(mut self) -> bool {
+        let is_inside = |byte: u8| !byte.is_ascii_whitespace() && !b";\"'`\\".contains(&byte);
+        self.eat_while(LONGEST_GAP, is_inside);
+        self.eat(";")
+            && !self.eat_while(LONGEST_GAP, |byte| is_inside(byte) && byte != b'=').is_empty()
+            && matches!(self.rest(), [] | [b'\r' | b'\n', ..])
+    }
+
     fn bare(mut self, before: &[u8], is_tight: bool) -> Option<Assignment> {
         let ends: &[u8] = match before.last() {
             Some(b'?' | b'&') => b"&#;)<\"'`\\",
             Some(b'{') if before.ends_with(b"${") => b"}",
-            _ if is_tight => b";\"'`\\",
+            _ if is_tight && !self.goes_on_past_semicolon() => b";\"'`\\",
             _ => b"\"'`\\",
         };
         let mut value = self.eat_while(LONGEST_VALUE, |byte| !byte.is_ascii_whitespace() && !ends.contains(&byte));

@@ -119,7 +119,8 @@ fn unescape(text: &str, first: usize, done: usize) -> Decoded {
     Decoded { text: decoded, whole: start..end.max(copied), escapes }
 }
 
-fn is_base64(byte: u8) -> bool {
+/// Free of branches, so that it can be vectorised.
+const fn is_base64(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26)
         | (byte.wrapping_sub(b'/') < 11)
         | (byte == b'+')
@@ -129,8 +130,18 @@ fn is_base64(byte: u8) -> bool {
 
 /// The run around `inside`, with the further lines of a wrapped body.
 fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
-    let length = |from: usize| text[from..].iter().take_while(|&&byte| is_base64(byte)).count();
-    let mut start = inside - text[done..inside].iter().rev().take_while(|&&byte| is_base64(byte)).count();
+    // One byte at a time, a table is the faster.
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < 256 {
+            table[byte] = is_base64(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    let is_inside = |byte: &&u8| TABLE[usize::from(**byte)];
+    let length = |from: usize| text[from..].iter().take_while(is_inside).count();
+    let mut start = inside - text[done..inside].iter().rev().take_while(is_inside).count();
     start += usize::from(start > 0 && text[start - 1] == b'\\' && matches!(text[start], b'n' | b't'));
     let (mut line, mut end) = (start, inside + length(inside));
     while end - line >= 60 && (end - line).is_multiple_of(4) && matches!(text.get(end), Some(b'\r' | b'\n')) {

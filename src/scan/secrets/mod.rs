@@ -22,6 +22,7 @@ use super::plan::{self, Fit};
 use super::rules::{Pattern, Rules};
 use super::{Detection, Language, Scan, Scanner};
 use crate::checkpoint::Action;
+use crate::paths;
 use crate::text::merge_ranges;
 
 /// Encodings inside encodings are followed this far.
@@ -93,9 +94,15 @@ impl<'r, 'a> Search<'r, 'a> {
         }
     }
 
-    /// Tests are full of made-up passwords, so there only a known format blocks.
-    pub fn finish(self, is_test: bool) -> Scan<'r> {
+    /// Tests are full of made-up passwords, so there only a known format blocks. A lockfile's checksums follow the names
+    /// of packages, which may be any word.
+    pub fn finish(self, path: &str) -> Scan<'r> {
+        let (text, is_test) = (self.source.text, paths::is_test_path(path));
         let mut found = self.gather();
+        let is_checksum = |it: &Detection<'_>| text[it.bytes.clone()].bytes().all(|byte| byte.is_ascii_hexdigit());
+        found.retain(|(evidence, it)| {
+            *evidence < Evidence::ProviderName || !paths::is_lockfile(path) || !is_checksum(it)
+        });
         found
             .iter_mut()
             .filter(|(evidence, _)| is_test && *evidence >= Evidence::Context)

@@ -5,39 +5,53 @@ use std::ops::Range;
 use super::shape;
 use crate::scan::plan::starts_word;
 use crate::scan::rules::Reading;
+use crate::scan::words::Words;
 
 /// Every credential's name holds one of these.
-pub const KEYWORDS: [&str; 20] = [
+pub const KEYWORDS: [&str; 22] = [
     "pass", "pwd", "psw", "pasw", "pssw", "_pw", "pw=", "secret", "token", "key", "auth", "cred", "bearer", "basic ",
-    "salt", "nonce", "pepper", "_api", "_pat", "login",
+    "salt", "nonce", "pepper", "_api", "_pat", "login", "psk", "mnemonic",
 ];
 const LONGEST_NAME: usize = 80;
 
 /// These may end a longer word, as in `dbpassword`.
-const PASSWORD_ENDINGS: &str =
-    "password passwd passphrase passcode passwort pwd pswd pswrd psword psswrd paswrd pasword passwrd paswd";
-const PASSWORD_WORDS: &str =
-    "pass pw psw pwd dbpass userpass rootpass storepass keypass requirepass masterauth bindpw rootpw";
-const TOKEN_WORDS: &str = "credential credentials cred creds pat bearer";
-const DOUBTFUL_WORDS: &str = "auth salt nonce pepper api login keys tokens secrets";
+static PASSWORD_ENDINGS: Words = Words::new(
+    "password passwd passphrase passcode passwort pwd pswd pswrd psword psswrd paswrd pasword passwrd paswd",
+);
+static PASSWORD_WORDS: Words =
+    Words::new("pass pw psw pwd dbpass userpass rootpass storepass keypass requirepass masterauth bindpw rootpw psk");
+static TOKEN_WORDS: Words = Words::new("credential credentials cred creds pat bearer");
+static DOUBTFUL_WORDS: Words = Words::new("auth salt nonce pepper api login keys tokens secrets");
 /// What makes a key a credential, and what makes a key or a token something else.
-const SECRET_KEYS: &str = "api access secret private priv auth app application client consumer license licence master \
+static SECRET_KEYS: Words = Words::new(
+    "api access secret private priv auth app application client consumer license licence master \
     encryption encrypt crypto cipher signing sign hmac aes jwt account subscription shared service admin session server \
-    deploy webhook write developer storage psk";
-const PLAIN_KEYS: &str = "public pub publishable primary foreign sort partition cache idempotency object row site map hash \
+    deploy webhook write developer storage psk",
+);
+static PLAIN_KEYS: Words = Words::new(
+    "public pub publishable primary foreign sort partition cache idempotency object row site map hash \
     translation message index unique routing lookup group range dedup next page continuation pagination sync cancel \
     cancellation contract css host ssh gpg pgp verify verification recaptcha search project issue by has is no lock \
-    resource asset file content property data design request change delta resume start end last first csrf xsrf";
+    resource asset file content property data design request change delta resume start end last first csrf xsrf",
+);
+/// Words before the noun that make it a stand-in for a credential, or a pointer to one.
+static DERIVED: Words = Words::new(
+    "hash hashed encrypted enc sealed masked fake dummy example sample mock invalid wrong public existing oid err",
+);
 /// Words after the noun that leave its meaning as it is.
-const HARMLESS_ENDINGS: &str = "value val str string text plain plaintext raw b base hex bytes data prod production dev \
-    test staging live local old new default v env var const literal one two backup primary secondary confirm confirmation";
+static HARMLESS_ENDINGS: Words = Words::new(
+    "value val str string text plain plaintext raw b base hex bytes data prod production dev \
+    test staging live local old new default v env var const literal one two backup primary secondary confirm confirmation",
+);
 /// Words after the noun that make it something about a credential.
-const OTHER_ENDINGS: &str = "id ids name names file filename path dir url uri endpoint type types kind length len size field \
+static OTHER_ENDINGS: Words = Words::new(
+    "id ids name names file filename path dir url uri endpoint type types kind length len size field \
     fields label title prompt hint placeholder message msg error err regex pattern policy hash hashed digest sha md checksum \
     fingerprint thumbprint arn ref alias version format header param parameter prefix suffix class method mode scheme \
     algorithm alg provider store location template description desc address addr count index time timeout expiry expires \
     ttl date user username email host domain scope role code char chars symbol selector icon input required encrypted enc \
-    signature sig uuid guid list map set reset button page form view route column attr attribute property tag etag ring pair";
+    signature sig uuid guid list map set reset button page form view route column attr attribute property tag etag ring pair",
+);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -65,19 +79,17 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         shape::words(name.as_bytes()).map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect();
     let place = words.iter().rposition(|word| noun(word, "").is_some())?;
     let (before, after) = (&words[..place], &words[place + 1..]);
-    let is_derived = |word: &String| {
-        is_in("hash hashed encrypted enc sealed masked fake dummy example sample mock invalid wrong", word)
-    };
+
     // In `password.length` or `token.type`, the noun is only the owner of something else.
-    if after.iter().any(|word| is_in(OTHER_ENDINGS, word))
-        || before.iter().any(is_derived)
+    if after.iter().any(|word| OTHER_ENDINGS.hold(word))
+        || before.iter().any(|word| DERIVED.hold(word))
         || name == "PWD"
         || name == "OLDPWD"
     {
         return None;
     }
     let meaning = noun(&words[place], before.last().map_or("", String::as_str))?;
-    if after.iter().all(|word| is_in(HARMLESS_ENDINGS, word)) {
+    if after.iter().all(|word| HARMLESS_ENDINGS.hold(word)) {
         Some(meaning)
     } else {
         Some(Meaning::Credential(Reading::Key))
@@ -87,26 +99,26 @@ pub fn meaning(name: &str) -> Option<Meaning> {
 fn noun(word: &str, qualifier: &str) -> Option<Meaning> {
     let qualified =
         |noun: &str| word.strip_suffix(noun).map(|joined| if joined.is_empty() { qualifier } else { joined });
-    let reading = if is_in(PASSWORD_WORDS, word) || PASSWORD_ENDINGS.split(' ').any(|ending| word.ends_with(ending)) {
+    let reading = if PASSWORD_WORDS.hold(word) || PASSWORD_ENDINGS.any(|ending| word.ends_with(ending)) {
         Reading::Password
-    } else if word.ends_with("secret") || qualified("key") == Some("secret") {
+    } else if word.ends_with("secret") || word == "mnemonic" || qualified("key") == Some("secret") {
         return Some(Meaning::Secret);
     } else if word == "authorization" {
         Reading::Header
     } else if let Some(qualifier) = qualified("token") {
-        (!is_in(PLAIN_KEYS, qualifier)).then_some(Reading::Token)?
+        (!PLAIN_KEYS.hold(qualifier)).then_some(Reading::Token)?
     } else if let Some(qualifier) = qualified("key") {
         let is_secret =
-            SECRET_KEYS.split(' ').any(|secret| qualifier == secret || secret.len() > 4 && qualifier.ends_with(secret));
+            SECRET_KEYS.any(|secret| qualifier == secret || secret.len() > 4 && qualifier.ends_with(secret));
         if is_secret || qualifier.ends_with("api") {
             Reading::Token
         } else {
-            (word == "key" && !is_in(PLAIN_KEYS, qualifier)).then_some(Reading::Key)?
+            (word == "key" && !PLAIN_KEYS.hold(qualifier)).then_some(Reading::Key)?
         }
-    } else if is_in(TOKEN_WORDS, word) {
+    } else if TOKEN_WORDS.hold(word) {
         Reading::Token
     } else {
-        is_in(DOUBTFUL_WORDS, word).then_some(Reading::Key)?
+        DOUBTFUL_WORDS.hold(word).then_some(Reading::Key)?
     };
     Some(Meaning::Credential(reading))
 }
@@ -124,11 +136,8 @@ pub fn is_label(value: &str) -> bool {
     let is_identifier = shape::separators(bytes) >= 2
         || value.contains(['.', '/', ':'])
         || !bytes.iter().any(u8::is_ascii_lowercase) && value.contains('_');
-    let names_itself =
-        shape::words(bytes).count() > 1 || is_in(PASSWORD_ENDINGS, value) || is_in("token key auth pw", value);
+    let names_itself = shape::words(bytes).count() > 1
+        || PASSWORD_ENDINGS.hold(value)
+        || matches!(value, "token" | "key" | "auth" | "pw");
     is_caption || is_identifier || mentions_credential(value) && names_itself
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|item| item == word)
 }

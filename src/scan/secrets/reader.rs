@@ -51,6 +51,9 @@ pub fn read<'r>(rules: &'r Rules, source: &Source<'_>, name: Range<usize>) -> Op
         Some(rule) => (Evidence::ProviderName, rule, rule.action),
         None => (Evidence::Context, rules.reading(reading)?, action?),
     };
+    if form == Form::Quoted {
+        bytes.end = assignment::end_of_sum(source.text, bytes.end);
+    }
     // Outside a string, a bare word in a program is a variable.
     let is_variable = is_bare
         && (source.language.is_programming() || source.language == Language::Terraform)
@@ -105,7 +108,7 @@ fn header(source: &Source<'_>, bytes: Range<usize>, lead: &str) -> Option<Action
 /// Under a name as vague as `key`, only a long random value counts, and not one of a shape that identifiers have.
 fn is_opaque_key(value: &str, strength: Strength) -> bool {
     let is_uuid = value.len() == 36 && value.matches('-').count() == 4;
-    let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-,".contains(&byte));
     strength == Strength::Random
         && (16..=128).contains(&value.len())
         && is_plain
@@ -138,8 +141,9 @@ fn provider<'r>(rules: &'r Rules, text: &str, name: &Range<usize>, bytes: &Range
     let value = text.get(bytes.clone()).filter(|value| value::strength(value) >= Some(Strength::Mixed))?;
     let near = text[text.floor_char_boundary(name.start.saturating_sub(PROVIDER_REACH))..name.end].to_ascii_lowercase();
     let fits = |rule: &SecretRule| rule.pattern.as_ref().is_some_and(|pattern| pattern.matches_whole(value));
-    let nearest =
-        |rule: &'r SecretRule| Some((rule.names.iter().filter_map(|name| near.rfind(name.as_str())).max()?, rule));
+    let nearest = |rule: &'r SecretRule| {
+        Some((rule.names.iter().filter(|name| near.contains(*name)).filter_map(|name| near.rfind(name)).max()?, rule))
+    };
     rules
         .secrets
         .iter()

@@ -7,11 +7,14 @@ use super::{Evidence, Found};
 use crate::checkpoint::Action;
 use crate::scan::Detection;
 use crate::scan::rules::{Reading, Rules};
+use crate::scan::words::Words;
 
 const BODY: Range<usize> = 28..130;
 /// Prefixes of public keys, digests and the ids of objects, which follow the same custom.
-const NOT_SECRET: &str = "pk pub public phc sha sha1 sha256 sha384 sha512 md5 nonce id uuid req request msg call toolu \
-    srvtoolu chatcmpl cmpl resp run thread asst file batch evt event org cs acct price prod plan user trace span etag";
+static NOT_SECRET: Words = Words::new(
+    "pk pub public phc sha sha1 sha256 sha384 sha512 md5 nonce id uuid req request msg call toolu \
+    srvtoolu chatcmpl cmpl resp run thread asst file batch evt event org cs acct price prod plan user trace span etag",
+);
 
 /// `run` is a stretch of letters, digits and the signs of base64.
 pub fn read<'r>(rules: &'r Rules, text: &str, run: Range<usize>) -> Option<Found<'r>> {
@@ -22,7 +25,7 @@ pub fn read<'r>(rules: &'r Rules, text: &str, run: Range<usize>) -> Option<Found
     let is_word = |word: &str| {
         (2..=9).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
-    let is_prefix = words.clone().all(is_word) && !words.any(|word| NOT_SECRET.split(' ').any(|plain| plain == word));
+    let is_prefix = words.clone().all(is_word) && !words.any(|word| NOT_SECRET.hold(word));
     let is_random = body.bytes().all(|byte| byte.is_ascii_alphanumeric())
         && shape::classes(body.as_bytes()) == 3
         && shape::wordiness(body.as_bytes()) < 0.55

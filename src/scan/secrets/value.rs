@@ -7,16 +7,21 @@ use crate::checkpoint::Action;
 use crate::scan::Language;
 use crate::scan::literals::{Region, Source};
 use crate::scan::rules::ValueKind;
+use crate::scan::words::Words;
 
 /// Values that are a type, a setting or a stock phrase.
-const NOT_VALUES: &str = "none null nil true false yes no on off undefined empty string str text bytes bool boolean int \
+static NOT_VALUES: Words = Words::new(
+    "none null nil true false yes no on off undefined empty string str text bytes bool boolean int \
     integer number object any char varchar required optional default value unset unknown invalid missing disabled enabled \
     auto plain prompt ask stdin env file input self this data user username name email foo bar baz foobar test testing \
     blank ignore never always same include omit basic bearer digest oauth oauth2 sha1 sha256 sha512 md5 base64 utf-8 \
-    utf8 ascii new old current off n/a tbd xxx xxxx xxxxx yyy zzz abc something whatever anything wrong incorrect void";
+    utf8 ascii new old current off n/a tbd xxx xxxx xxxxx yyy zzz abc something whatever anything wrong incorrect void",
+);
 
-const SENTENCE_WORDS: &str = "the not required enter invalid must your please wrong for and too cannot field missing new \
-    does was has been should will this that with from error empty incorrect value long short some any here";
+static SENTENCE_WORDS: Words = Words::new(
+    "the not required enter invalid must your please wrong for and too cannot field missing new \
+    does was has been should will this that with from error empty incorrect value long short some any here",
+);
 
 /// What is kept elsewhere, and only pointed to.
 const POINTERS: [&str; 22] = [
@@ -106,6 +111,7 @@ pub fn strength(value: &str) -> Option<Strength> {
                 && !has_sign
                 && name::mentions_credential(value)
                 && shape::words(bytes).count() + shape::separators(bytes) >= 3;
+    let is_name = is_name || is_resource_name(value) || name::mentions_credential(value) && is_constant(value);
     let is_repetitive = shape::variety(bytes) < (bytes.len() / 3).min(8);
     Some(match () {
         () if is_sequence
@@ -120,15 +126,27 @@ pub fn strength(value: &str) -> Option<Strength> {
     })
 }
 
+/// Such as `redis-auth-7f9c8d6b5`: a word, and then short parts in lower case.
+fn is_resource_name(value: &str) -> bool {
+    let is_part =
+        |part: &str| part.len() <= 10 && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let is_word = |part: &&str| !part.contains(char::is_numeric) && shape::wordiness(part.as_bytes()) == 1.0;
+    value.split('-').count() >= 3
+        && value.split('-').all(is_part)
+        && value.split('-').take(2).any(|part| is_word(&part))
+}
+
+fn is_constant(value: &str) -> bool {
+    value.contains('_') && !value.contains(char::is_lowercase) && shape::wordiness(value.as_bytes()) > 0.5
+}
+
 /// A few plain words that make no sentence. Files of translations are full of those, so they do not count there.
 pub fn is_passphrase(source: &Source<'_>, bytes: Range<usize>) -> bool {
     let value = &source.text[bytes.clone()];
     let is_plain = |word: &str| {
-        word.len() >= 3
-            && word.bytes().all(|byte| byte.is_ascii_lowercase())
-            && !SENTENCE_WORDS.split(' ').any(|it| it == word)
+        word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_lowercase()) && !SENTENCE_WORDS.hold(word)
     };
-    (2..=8).contains(&value.split(' ').count())
+    (2..=24).contains(&value.split(' ').count())
         && value.split(' ').all(is_plain)
         && !name::mentions_credential(value)
         && !matches!(source.language, Language::Json | Language::Yaml | Language::Markup)
@@ -177,20 +195,29 @@ fn is_reference(value: &str) -> bool {
             .iter()
             .any(|pointer| value.strip_prefix(pointer).is_some_and(|rest| pointer.len() > 1 || is_variable(rest)))
         || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
-        || NOT_VALUES.split(' ').any(|word| word.eq_ignore_ascii_case(value))
+        || NOT_VALUES.hold(&value.to_ascii_lowercase())
         || is_pattern(value)
+        || is_public_number(value)
 }
 
-/// A regex for passwords is not one.
+/// A blockchain address, an object identifier or a version.
+fn is_public_number(value: &str) -> bool {
+    value.len() == 42 && value.starts_with("0x")
+        || value.matches('.').count() >= 2 && value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+}
+
+/// A regex or a validation rule for passwords is not one.
 fn is_pattern(value: &str) -> bool {
-    ["[a-z", "[A-Z", "[0-9", "[^", "(?", ".*", ".+", "\\d", "\\w", "\\s"].iter().any(|piece| value.contains(piece))
+    ["[a-z", "[A-Z", "[0-9", "[^", "(?", ".*", ".+", "\\d", "\\w", "\\s", "required|", "|min:"]
+        .iter()
+        .any(|piece| value.contains(piece))
 }
 
 fn is_ciphertext(value: &str) -> bool {
     value.len() >= 150 && CIPHERTEXT.iter().any(|start| value.starts_with(start))
         || WRAPPED_CIPHERTEXT.iter().any(|start| value.starts_with(start))
         // Password hashes have rules of their own.
-        || value.starts_with('$') && value.matches('$').count() >= 3
+        || (value.starts_with('$') || value.starts_with("pbkdf2")) && value.matches('$').count() >= 3
 }
 
 /// A message or a caption, in any language.
