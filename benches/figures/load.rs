@@ -41,9 +41,14 @@ pub async fn paced<T>(per_second: f64, seconds: f64, send: impl AsyncFn(u64) -> 
     let start = Instant::now();
     let at_its_time = async |nth: u64| {
         sleep_until(start + Duration::from_secs_f64(nth as f64 / per_second)).await;
-        send(nth)
+        nth
     };
-    stream::iter(0..(per_second * seconds) as u64).then(at_its_time).buffer_unordered(usize::MAX).collect().await
+    stream::iter(0..(per_second * seconds) as u64)
+        .then(at_its_time)
+        .map(|nth| send(nth))
+        .buffer_unordered(usize::MAX)
+        .collect()
+        .await
 }
 
 /// A simulator with this quota and a realistic latency, and settings whose budget is the same.

@@ -8,11 +8,13 @@ use crate::server::{fill_cache, throughput};
 use crate::support::sample::code;
 use crate::support::{Sandbox, Server};
 
+type Make<'a> = &'a dyn Fn(usize) -> String;
+
 pub async fn measure() -> Table {
     let mut table = Table::new(&["What grows", "Once", "Ten times", "Time", "Memory", "Met"]);
     let (sandbox, untuned) = (Sandbox::new(), Untuned::load());
     let repeated = |piece: &'static str| move |bytes: usize| piece.repeat(bytes / piece.len());
-    let files: [(&str, &str, usize, &dyn Fn(usize) -> String); 5] = [
+    let files: [(_, _, _, Make<'_>); 5] = [
         ("Real code, from 1.5 MB", "a.py", 1_500_000, &|bytes| untuned.text(bytes, 0)),
         ("One line, from 5 MB", "a.txt", 5_000_000, &|bytes| code(1, bytes).replace('\n', " ")),
         ("Only keywords, from 5 MB", "a.txt", 5_000_000, &repeated("password token api_key secret AKIA ghp_ ")),

@@ -6,7 +6,7 @@ mod convert;
 pub use client::{Client, ClientError};
 pub use convert::InvalidField;
 
-#[allow(clippy::all, reason = "generated code")]
+#[allow(clippy::all, clippy::allow_attributes_without_reason, reason = "generated code")]
 pub mod proto {
     include!(concat!(env!("OUT_DIR"), "/turnstop.v1.rs"));
     include!(concat!(env!("OUT_DIR"), "/turnstop.v1.serde.rs"));

@@ -1,5 +1,6 @@
 //! The code that is handed to the parser. Offsets stay as they are in the text.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::qualifiers::words;
@@ -7,12 +8,12 @@ use super::scope::{Exhausted, Scopes};
 use crate::scan::Language;
 use crate::scan::literals::Region;
 
-/// The definitions in a small text that have nothing to do with the mentions: they hold none, nothing that stays uses
+/// The definitions in a small text that have nothing to do with the roots: they hold none, nothing that stays uses
 /// them, and they do not call a function that holds one. Parsing them would be most of the time spent.
-pub fn bystanders(scopes: &Scopes<'_>, mentions: &[Range<usize>]) -> Result<Vec<Range<usize>>, Exhausted> {
+pub fn bystanders(scopes: &Scopes<'_>, roots: &BTreeSet<usize>) -> Result<Vec<Range<usize>>, Exhausted> {
     let text = scopes.source.text.as_bytes();
-    let holds_mention = |(_, bytes): &(&str, Range<usize>)| mentions.iter().any(|it| bytes.contains(&it.start));
-    let (holders, mut others): (Vec<_>, Vec<_>) = scopes.definitions()?.into_iter().partition(holds_mention);
+    let holds_root = |(_, bytes): &(&str, Range<usize>)| roots.range(bytes.clone()).next().is_some();
+    let (holders, mut others): (Vec<_>, Vec<_>) = scopes.definitions()?.into_iter().partition(holds_root);
     let uses = |bytes: &Range<usize>, name: &str| {
         let is_live = |at: usize| scopes.source.region_at(bytes.start + at) != Region::Comment;
         words(&text[bytes.clone()], name.as_bytes()).any(is_live)
@@ -32,9 +33,11 @@ pub fn bystanders(scopes: &Scopes<'_>, mentions: &[Range<usize>]) -> Result<Vec<
 pub fn complete(scopes: &Scopes<'_>, bytes: Range<usize>, blanks: &[Range<usize>]) -> String {
     let source = scopes.source;
     let text = source.text[bytes.clone()].trim_end();
-// What was cut off inside a blank needs no closing.
-let last_blank = blanks.last().filter(|blank| bytes.start <= blank.start && blank.start < bytes.end && blank.end >= bytes.start + text.len());
-let text = last_blank.map_or(text, |blank| source.text[bytes.start..blank.start].trim_end());
+    // What was cut off inside a blank needs no closing.
+    let last_blank = blanks
+        .last()
+        .filter(|blank| bytes.start <= blank.start && blank.start < bytes.end && blank.end >= bytes.start + text.len());
+    let text = last_blank.map_or(text, |blank| source.text[bytes.start..blank.start].trim_end());
     let (end, mut code) = (bytes.start + text.len(), text.replace('\u{feff}', "   "));
     for blank in blanks.iter().filter(|blank| bytes.start <= blank.start && blank.end <= end) {
         code.replace_range(blank.start - bytes.start..blank.end - bytes.start, &" ".repeat(blank.len()));

@@ -138,7 +138,7 @@ impl<'a> Scopes<'a> {
             let is_whole = self.source.code_in(bytes.clone()).map(|(_, byte)| nesting(byte)).sum::<isize>() == 0;
             let cuts_literal = self.source.region_at(bytes.end) != Region::Code;
             let is_last = self.source.text[bytes.end..].trim_ascii_start().is_empty();
-definitions.extend((is_whole && !cuts_literal || is_last).then_some((name, bytes)));
+            definitions.extend((is_whole && !cuts_literal || is_last).then_some((name, bytes)));
         }
         self.spend(self.source.text.len() * 8).map(|()| definitions)
     }

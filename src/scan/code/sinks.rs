@@ -30,6 +30,8 @@ const TRACING_PER_STEP: usize = 100;
 struct Unit {
     sinks: BTreeSet<usize>,
     mentions: Vec<Range<usize>>,
+    /// In a text that is parsed whole, where a flow can start or end: a source, or a sink that needs none.
+    roots: BTreeSet<usize>,
 }
 
 struct Finder<'r, 'a> {
@@ -75,6 +77,12 @@ impl<'r, 'a> Finder<'r, 'a> {
                     .entry(if text.len() <= WHOLE { (0, text.len()) } else { (function.start, function.end) })
                     .or_default();
                 unit.sinks.insert(used.sink);
+                if text.len() <= WHOLE && used.needs_source {
+                    unit.roots
+                        .extend(cues.sources.iter().chain(cues.own_sources.get(&used.sink).into_iter().flatten()));
+                } else if text.len() <= WHOLE {
+                    unit.roots.insert(mention.bytes.start);
+                }
                 if unit.mentions.last() != Some(&mention.bytes) {
                     unit.mentions.push(mention.bytes.clone());
                 }
@@ -140,18 +148,17 @@ impl<'r, 'a> Finder<'r, 'a> {
     fn analyse(&self, bytes: Range<usize>, unit: &Unit, found: &mut Vec<Detection<'r>>) -> Result<(), Exhausted> {
         let text = self.scopes.source.text;
         let imports = Imports::of(self.scopes.source, bytes.clone());
-        let blanks = if bytes.len() == text.len() && text.len() <= WHOLE {
-            excerpt::bystanders(self.scopes, &unit.mentions)?
-        } else {
-            Vec::new()
-        };
+        let blanks = if unit.roots.is_empty() { Vec::new() } else { excerpt::bystanders(self.scopes, &unit.roots)? };
         let mut trace = |bytes: Range<usize>| {
             self.scopes.spend(bytes.len() * PARSING_PER_BYTE)?;
             let code = excerpt::complete(self.scopes, bytes.clone(), &blanks);
             let tree = lower::parse(&code, self.scopes.source.language).ok_or(Exhausted)?;
             self.trace(&tree, &bytes, &imports, unit, found)?;
-            let is_lost =
-                |mention: &&Range<usize>| bytes.contains(&mention.start) && tree.has_lost(mention.start - bytes.start);
+            let is_lost = |mention: &&Range<usize>| {
+                bytes.contains(&mention.start)
+                    && !blanks.iter().any(|blank| blank.contains(&mention.start))
+                    && tree.has_lost(mention.start - bytes.start)
+            };
             Ok((unit.mentions.iter().filter(is_lost).cloned().collect::<Vec<_>>(), tree.is_too_deep))
         };
         for mention in trace(bytes)?.0 {
