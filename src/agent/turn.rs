@@ -78,6 +78,12 @@ impl TurnFile {
             .write_all(format!("{path}\0").as_bytes())
     }
 
+    /// Whether this session has written anything since the other's turn began. One that was broken off before has not.
+    pub fn has_claimed_during(&self, other: &Self) -> bool {
+        let written = |file: &Self, kind| fs::metadata(file.0.with_extension(kind)).and_then(|it| it.modified()).ok();
+        written(self, "claims") >= written(other, "tree")
+    }
+
     pub fn claims(&self) -> BTreeSet<PathBuf> {
         fs::read_to_string(self.0.with_extension("claims"))
             .unwrap_or_default()

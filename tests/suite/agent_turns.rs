@@ -193,3 +193,15 @@ async fn what_was_paid_for_at_turn_end_is_free_at_commit_and_in_ci() {
     sandbox.run("check --range HEAD~1..HEAD").exits(0).says("guardrail");
     assert_eq!(simulator.totals().calls, 0);
 }
+
+#[test]
+fn a_session_that_was_broken_off_shields_no_file_from_the_next() {
+    let sandbox = Sandbox::repository();
+    session(&sandbox).prompt().hook("tool", json!({"tool_input": {"file_path": "a.py", "content": "a = 1"}}));
+    // File times advance in ticks of some milliseconds.
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    let next = Session { id: "next", ..session(&sandbox) };
+    next.prompt();
+    sandbox.write("a.py", line_with_key(1));
+    assert_eq!(next.stop(), ["a.py:1"]);
+}

@@ -105,7 +105,11 @@ impl Hook {
     fn claimed_by_others(&self, own: &TurnFile) -> BTreeSet<PathBuf> {
         let open =
             self.project.git_folder().into_iter().flat_map(|folder| TurnFile::open_in(&folder).collect::<Vec<_>>());
-        &open.filter(|other| other != own).flat_map(|other| other.claims()).collect::<BTreeSet<_>>() - &own.claims()
+        &open
+            .filter(|other| other != own && other.has_claimed_during(own))
+            .flat_map(|other| other.claims())
+            .collect::<BTreeSet<_>>()
+            - &own.claims()
     }
 }
 

@@ -69,6 +69,11 @@ struct Way {
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     ensure!(arguments.repository.is_dir(), "{} is not a folder", arguments.repository.display());
     let git = Git::new(&arguments.repository);
+    ensure!(
+        git.commit("HEAD").is_some(),
+        "{} is no git repository with commits to replay",
+        arguments.repository.display()
+    );
     let count = format!("--max-count={}", arguments.commits);
     let mut commits = git.lines(&["rev-list", "--no-merges", "--topo-order", "--reverse", &count, "HEAD", "--"])?;
     let cut_off = git.shallow_commits()?;

@@ -60,9 +60,7 @@ pub fn base64_runs(text: &[u8]) -> Vec<Range<usize>> {
     let (mut follows_full_word, mut at) = (false, 0);
     // Sixteen bytes are classed at a time, which compiles to a few vector instructions.
     for pair in text.as_chunks::<16>().0 {
-        let mut classes = *pair;
-        classes.iter_mut().for_each(|byte| *byte = if is_base64(*byte) { 0xff } else { 0 });
-        let classes = u128::from_le_bytes(classes);
+        let classes = u128::from_le_bytes(pair.map(|byte| if is_base64(byte) { 0xff } else { 0 }));
         let (first, second) = (classes as u64 == u64::MAX, (classes >> 64) as u64 == u64::MAX);
         if first & (follows_full_word | second) && at >= done {
             let run = base64_run(text, at, done);
