@@ -79,7 +79,7 @@ fn timed(work: impl FnOnce()) -> f64 {
 }
 
 fn compare(table: &mut Table, measure: &str, own: f64, (name, peer): (&str, f64), target: f64) {
-    let (cell, beside) = (format!("{}, {:.1} times as fast", time(own), peer / own), format!("{name}: {}", time(peer)));
+    let (cell, beside) = (format!("{}, {:.2} times as fast", time(own), peer / own), format!("{name}: {}", time(peer)));
     table.target(measure, cell, beside, &format!("{target} times"), peer / own >= target);
 }
 
