@@ -2,14 +2,17 @@
 
 use super::shell::{Command, UNKNOWN};
 use crate::scan::rules::Target;
+use crate::scan::words::Words;
 
 /// Folders that a build or a tool makes again.
-const SCRATCH: &str = "tmp temp cache .cache Caches node_modules target build dist out __pycache__ .venv venv .gradle \
-    .npm _cacache DerivedData coverage .next .tox .pytest_cache lists registry repository";
+static SCRATCH: Words = Words::new(
+    "tmp temp cache .cache Caches node_modules target build dist out __pycache__ .venv venv .gradle \
+    .npm _cacache DerivedData coverage .next .tox .pytest_cache lists registry repository",
+);
 /// Beside the root's own children, the trees that nothing below is safe to remove from wholesale.
-const SYSTEM: &str = "bin sbin boot etc lib lib64 proc sys System Library Windows";
+static SYSTEM: Words = Words::new("bin sbin boot etc lib lib64 proc sys System Library Windows");
 /// In a home, beside the home itself.
-const PERSONAL: &str = ".ssh .gnupg .aws .kube .config Documents Desktop Pictures Library";
+static PERSONAL: Words = Words::new(".ssh .gnupg .aws .kube .config Documents Desktop Pictures Library");
 const DEVICES: [&str; 9] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper"];
 
 /// Notes the folder that each command runs in.
@@ -70,11 +73,10 @@ pub fn grade(folder: &str, written: &str) -> Target {
     let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
     // All that is in a folder is as much as the folder.
     let is_emptied = parts.pop_if(|last| matches!(*last, "*" | ".*" | "**")).is_some();
-    let is_in = |list: &str, part: &str| list.split(' ').any(|item| item == part);
-    let is_scratch = parts.iter().any(|part| is_in(SCRATCH, part));
+    let is_scratch = parts.iter().any(|part| SCRATCH.hold(part));
     let in_home = |rest: &[&str]| match rest {
         [] | ["..", ..] => Target::System,
-        [only] if is_in(PERSONAL, only) => Target::System,
+        [only] if PERSONAL.hold(only) => Target::System,
         _ if is_scratch => Target::Routine,
         [.., ".git"] => Target::Project,
         _ => Target::Outside,
@@ -92,7 +94,7 @@ pub fn grade(folder: &str, written: &str) -> Target {
         (true, ["home" | "Users", _, rest @ ..] | ["root", rest @ ..]) => in_home(rest),
         (true, ["app" | "code" | "src" | "repo" | "workspace" | "workspaces"]) => Target::Project,
         (true, [] | [_] | ["usr" | "var", _] | ["var", "lib", _]) if !is_scratch => Target::System,
-        (true, [top, ..]) if is_in(SYSTEM, top) && !is_scratch => Target::System,
+        (true, [top, ..]) if SYSTEM.hold(top) && !is_scratch => Target::System,
         (false, [home, rest @ ..]) if home.starts_with('~') => in_home(rest),
         // With the variable unset, this is the root.
         (false, [UNKNOWN]) if written.contains('/') => Target::Outside,
