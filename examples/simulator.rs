@@ -11,7 +11,7 @@ mod simulator;
 use clap::Parser;
 use simulator::{Options, Simulator, judge};
 
-/// Amazon Bedrock's ApplyGuardrail on loopback. GET /totals tells what it has metered.
+/// Amazon Bedrock's ApplyGuardrail and InvokeGuardrailChecks on loopback. GET /totals tells what it has metered.
 #[derive(Parser)]
 struct Arguments {
     #[arg(long, default_value_t = 9000)]

@@ -9,32 +9,58 @@ use crate::page::Table;
 use crate::support::{Outcome, Sandbox, Server};
 use crate::{chart, load};
 
-const REPOSITORIES: [&str; 2] = ["ripgrep", "flask"];
+const REPOSITORIES: [&str; 5] = ["requests", "express", "gin", "fd", "gson"];
 const COMMITS: usize = 300;
+/// turnstop never sends them, so they are left out for every way.
+const LOCKFILES: [&str; 3] = [".lock", "go.sum", "package-lock.json"];
+
+/// Every way starts with the first commit's tree paid for, and is rounded up to whole units once a commit.
+#[derive(Default)]
+struct Units {
+    turnstop: usize,
+    added_lines: usize,
+    diff: usize,
+    file_hash_cache: usize,
+}
 
 pub async fn measure() -> Table {
-    let mut table = Table::new(&["Repository", "turnstop", "`git diff -U3`", "File-hash cache", "Met"]);
-    let mut groups = Vec::new();
+    let mut table = Table::new(&["Repository", "turnstop", "Added lines alone", "`git diff -U3`", "File-hash cache"]);
+    let mut total = Units::default();
     for name in REPOSITORIES {
-        let [own, diff, hashed] = replay(name).await;
-        let times = |units: usize| format!("{units} ({:.1} times)", units as f64 / own as f64);
-        let is_met = own <= diff && own * 5 <= hashed;
-        table.row(&[name, &own.to_string(), &times(diff), &times(hashed), if is_met { "yes" } else { "**no**" }]);
-        let title = format!("Text units for {COMMITS} commits of {name} (simulator)");
-        groups.push((title, vec![("file-hash cache", hashed), ("git diff -U3", diff), ("turnstop", own)]));
+        let units = replay(name).await;
+        table.row(&units.cells(name));
+        total.turnstop += units.turnstop;
+        total.added_lines += units.added_lines;
+        total.diff += units.diff;
+        total.file_hash_cache += units.file_hash_cache;
     }
-    chart::draw(&groups);
+    table.row(&total.cells("All five"));
+
+    let bars = vec![
+        ("file-hash cache", total.file_hash_cache),
+        ("git diff -U3", total.diff),
+        ("added lines alone", total.added_lines),
+        ("turnstop", total.turnstop),
+    ];
+    chart::draw(&[(format!("Text units for {COMMITS} commits each of five repositories (simulator)"), bars)]);
     table
 }
 
-/// Every way starts with the first commit's tree paid for, and is rounded up to whole units once a commit.
-async fn replay(name: &str) -> [usize; 3] {
-    let (sandbox, (server, simulator)) = (Sandbox::new(), Server::with_simulator("").await);
+impl Units {
+    fn cells(&self, name: &str) -> [String; 5] {
+        let times = |units: usize| format!("{units} ({:.2} times)", units as f64 / self.turnstop as f64);
+        [name.into(), self.turnstop.to_string(), times(self.added_lines), times(self.diff), times(self.file_hash_cache)]
+    }
+}
+
+async fn replay(name: &str) -> Units {
+    let sandbox = Sandbox::new();
+    let (server, simulator) = Server::with_simulator("").await;
     let git = |arguments: &[&str]| {
         Outcome::of(sandbox.command("git").arg("-C").arg(fetched(name)).args(arguments), b"").exits(0).stdout
     };
     let texts = |commit: &str, paths: String| -> Vec<Block> {
-        let paths = paths.split_terminator('\0').filter(|path| !path.ends_with(".lock"));
+        let paths = paths.split_terminator('\0').filter(|path| !LOCKFILES.iter().any(|end| path.ends_with(end)));
         let file = |path| Block::file(path, git(&["show", "-s", &format!("{commit}:{path}")]));
         paths.map(file).filter(|block| !block.text.contains('\0')).collect()
     };
@@ -50,17 +76,27 @@ async fn replay(name: &str) -> [usize; 3] {
     send(base).await;
     simulator.take_calls();
 
-    let (mut diff_units, mut hashed_units) = (0, 0);
+    let mut units = Units::default();
+    let excluded = LOCKFILES.map(|end| format!(":!*{end}"));
     for &[old, new] in commits.array_windows() {
+        let mut arguments = vec!["diff", "-U3", "--diff-filter=d", old, new, "--"];
+        arguments.extend(excluded.iter().map(String::as_str));
+        let diff = git(&arguments);
+        units.added_lines += units_of_lines(&diff, &['+']);
+        units.diff += units_of_lines(&diff, &['+', ' ']);
+
         let blocks = texts(new, git(&["diff", "-z", "--name-only", "--diff-filter=d", old, new]));
-        let diff = git(&["diff", "-U3", "--diff-filter=d", old, new, "--", ":!*.lock"]);
-        let lines = diff.lines().filter(|line| line.starts_with(['+', ' ']) && !line.starts_with("+++"));
-        diff_units += lines.map(|line| line.chars().count()).sum::<usize>().div_ceil(1000);
         let unseen = blocks.iter().filter(|block| seen.insert(block.text.clone()));
-        hashed_units += unseen.map(|block| block.text.chars().count()).sum::<usize>().div_ceil(1000);
+        units.file_hash_cache += unseen.map(|block| block.text.chars().count()).sum::<usize>().div_ceil(1000);
         if !blocks.is_empty() {
             send(blocks).await;
         }
     }
-    [simulator.totals().units, diff_units, hashed_units]
+    Units { turnstop: simulator.totals().units, ..units }
+}
+
+/// A line's sign stands in for its line end.
+fn units_of_lines(diff: &str, signs: &[char]) -> usize {
+    let lines = diff.lines().filter(|line| line.starts_with(signs) && !line.starts_with("+++"));
+    lines.map(|line| line.chars().count()).sum::<usize>().div_ceil(1000)
 }

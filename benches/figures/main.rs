@@ -8,6 +8,7 @@ mod support;
 
 mod abuse;
 mod chart;
+mod contention;
 mod history;
 mod hooks;
 mod idle_server;
@@ -28,10 +29,12 @@ async fn main() {
     if wanted == [idle_server::ARGUMENT] {
         return idle_server::serve().await;
     }
-    for part in ["units", "history", "peers", "server", "abuse", "hooks", "scaling", "interfaces", "soak"] {
+    for part in ["units", "contention", "history", "peers", "server", "abuse", "hooks", "scaling", "interfaces", "soak"]
+    {
         let table = match part {
             _ if !wanted.is_empty() && !wanted.iter().any(|name| name == part) => continue,
             "units" => units::measure().await,
+            "contention" => contention::measure().await,
             "history" => history::measure().await,
             "peers" => peers::measure(),
             "server" => server::measure().await,

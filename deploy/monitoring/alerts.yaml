@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls to Bedrock end as {{ $labels.outcome }}."
 
+      - alert: TurnstopGuardrailCopyDown
+        expr: turnstop_copy_up == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The guardrail {{ $labels.guardrail }} does not answer in {{ $labels.region }}. The log says why."
+
       - alert: TurnstopQuotaNearlySpent
         # Every replica reports the whole quota.
         expr: >-

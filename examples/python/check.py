@@ -51,6 +51,9 @@ def check_stream(stub: Any, deltas: Iterable[str]) -> None:
             report(response.verdict)
         else:
             # Offsets count bytes of UTF-8, not characters.
+            for edit in response.edits:
+                print(answer[shown : edit.start_byte].decode() + edit.replacement, end="")
+                shown = edit.end_byte
             print(answer[shown : response.safe_offset].decode(), end="", flush=True)
             shown = response.safe_offset
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use turnstop::checkpoint::{Boundary, GuardrailPolicy, Role};
+use turnstop::checkpoint::{Boundary, Role};
 use turnstop::config::Settings;
 use turnstop::guardrail::{Guardrails, Submission, Terms};
 use turnstop::store::Store;
@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|input: (&str, Option<&str>, u8)| {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
         let settings: Settings = SETTINGS.parse().unwrap();
         let store = Store::open(&settings).await.unwrap();
-        let guardrails = Guardrails::dry_run(&[GuardrailPolicy::Content], &settings, &store);
+        let guardrails = Guardrails::dry_run(&Default::default(), &settings, &store);
         let submissions = [Submission { guardrail: "default", role: Role::Code, text, previous }];
         for is_repeat in [false, true] {
             let terms = Terms::within(Duration::from_secs(10));

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::proto::{self, Cause};
 use crate::checkpoint::{
-    Action, Block, Boundary, Check, Checks, Decision, Finding, PerPolicy, Reason, Request, Role, Skipped, Span,
+    Action, Block, Boundary, Check, Checks, Decision, Edit, Finding, PerPolicy, Reason, Request, Role, Skipped, Span,
     Unchecked, Usage, Verdict,
 };
-
+use crate::guardrail::prices;
 use crate::store::Row;
 
 #[derive(Debug, thiserror::Error)]
@@ -107,6 +107,7 @@ impl From<Verdict> for proto::CheckResponse {
         Self {
             decision: verdict.decision().into(),
             checked: verdict.checked().iter().map(Into::into).collect(),
+            edits: verdict.edits().into_iter().map(Into::into).collect(),
             findings: verdict.findings.into_iter().map(Into::into).collect(),
             waived: verdict.waived.into_iter().map(Into::into).collect(),
             unchecked: verdict.unchecked.into_iter().map(Into::into).collect(),
@@ -163,6 +164,7 @@ impl From<Finding> for proto::Finding {
             excerpt,
             waived_by,
             commit,
+            replacement,
         } = finding;
         let span = Some(proto::Span {
             start_line: narrow(span.start_line),
@@ -187,6 +189,7 @@ impl From<Finding> for proto::Finding {
             excerpt,
             waived_by,
             commit,
+            replacement,
         }
     }
 }
@@ -217,7 +220,15 @@ impl TryFrom<proto::Finding> for Finding {
             excerpt: wire.excerpt,
             waived_by: wire.waived_by,
             commit: wire.commit,
+            replacement: wire.replacement,
         })
+    }
+}
+
+impl From<Edit> for proto::Edit {
+    fn from(edit: Edit) -> Self {
+        let Edit { block, bytes, replacement } = edit;
+        Self { block: narrow(block), start_byte: narrow(bytes.start), end_byte: narrow(bytes.end), replacement }
     }
 }
 
@@ -277,11 +288,11 @@ impl TryFrom<proto::Unchecked> for Unchecked {
 impl From<Usage> for proto::Usage {
     fn from(usage: Usage) -> Self {
         let rounded = |units: f64| (units * 1000.0).round() / 1000.0;
-        let billed = usage.billed.iter().filter(|(_, units)| **units > 0.0);
+        let billed = usage.billed.iter();
         Self {
             units_spent: rounded(usage.spent),
             units_saved: rounded(usage.saved),
-            units_by_policy: billed.map(|(policy, &units)| (policy.name().to_owned(), rounded(units))).collect(),
+            units_by_policy: billed.map(|(policy, units)| (policy.name().to_owned(), rounded(units))).collect(),
         }
     }
 }
@@ -290,16 +301,16 @@ impl From<Row> for proto::UsageRow {
     fn from(((day, caller), tally): Row) -> Self {
         let [checks, blocks, undecided] =
             [tally.checks, tally.blocks, tally.undecided].map(|count| narrow(count as usize));
-        let (caller, team) = (caller.name.to_string(), caller.team.as_deref().unwrap_or_default().to_owned());
         Self {
             day: day.date().to_string(),
-            caller,
-            team,
+            caller: caller.name.to_string(),
+            team: caller.team.as_deref().unwrap_or_default().to_owned(),
+            user: caller.user.as_deref().unwrap_or_default().to_owned(),
             checks,
             blocks,
             undecided,
             usage: Some(tally.usage.into()),
-            dollars: tally.usage.billed.dollars(),
+            dollars: prices::dollars(tally.usage.billed),
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct StoredKey {
     pub team: Option<String>,
     #[serde(default)]
     pub admin: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gateway: bool,
     pub created: Date,
     /// The last day on which it holds, in UTC.
     pub expires: Option<Date>,
@@ -31,19 +33,24 @@ pub struct StoredKey {
     hash: String,
 }
 
+/// What a new key is for.
+pub struct Grant {
+    pub name: String,
+    pub team: Option<String>,
+    pub admin: bool,
+    pub gateway: bool,
+    pub expires: Option<Date>,
+}
+
 impl StoredKey {
     /// A new key, and what to store of it.
-    pub fn generate(
-        name: String,
-        team: Option<String>,
-        admin: bool,
-        expires: Option<Date>,
-    ) -> Result<(String, Self), getrandom::Error> {
+    pub fn generate(grant: Grant) -> Result<(String, Self), getrandom::Error> {
+        let Grant { name, team, admin, gateway, expires } = grant;
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
         let key = format!("{PREFIX}{}", blake3::Hash::from(random));
         let hash = blake3::hash(key.as_bytes()).to_string();
-        Ok((key, Self { name, team, admin, created: Day::today().date(), expires, revoked: false, hash }))
+        Ok((key, Self { name, team, admin, gateway, created: Day::today().date(), expires, revoked: false, hash }))
     }
 
     pub fn has_expired(&self) -> bool {
@@ -56,8 +63,11 @@ impl StoredKey {
     }
 
     pub(super) fn identity(&self) -> Option<Identity> {
-        let caller = || Caller { name: self.name.as_str().into(), team: self.team.as_deref().map(Into::into) };
-        (!self.revoked && !self.has_expired()).then(|| Identity { caller: caller(), is_admin: self.admin })
+        if self.revoked || self.has_expired() {
+            return None;
+        }
+        let caller = Caller { team: self.team.as_deref().map(Into::into), ..Caller::named(&self.name) };
+        Some(Identity { caller, is_admin: self.admin, is_gateway: self.gateway })
     }
 }
 

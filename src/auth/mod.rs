@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub use self::keys::{KeyFile, StoredKey};
+pub use self::keys::{Grant, KeyFile, StoredKey};
 use self::oidc::Issuer;
 use crate::checkpoint::Caller;
 use crate::config::{ConfigError, OidcSettings, Settings};
@@ -18,6 +18,8 @@ pub struct Identity {
     pub caller: Caller,
     /// It may see everybody's usage.
     pub is_admin: bool,
+    /// It may name the user and the team behind a call.
+    pub is_gateway: bool,
 }
 
 /// Why a caller is not let in. It does not say whether a key ever existed.
@@ -60,7 +62,7 @@ impl Authenticator {
     /// `certified` is the name in a client certificate that the connection has verified.
     pub async fn identify(&self, credential: Option<&str>, certified: Option<&str>) -> Result<Identity, Denial> {
         match (credential, certified) {
-            _ if self.is_open() => Ok(Identity { caller: Caller::anonymous(), is_admin: true }),
+            _ if self.is_open() => Ok(Identity { caller: Caller::anonymous(), is_admin: true, is_gateway: true }),
             (Some(token), _) if token.contains('.') => oidc::identify(&self.issuers, token).await,
             (Some(key), _) => self
                 .keys
@@ -68,7 +70,7 @@ impl Authenticator {
                 .and_then(|keys| keys.get(&blake3::hash(key.as_bytes()))?.identity())
                 .ok_or(Denial::Key),
             (None, Some(name)) if self.takes_certificates => {
-                Ok(Identity { caller: Caller::named(&format!("cert:{name}")), is_admin: false })
+                Ok(Identity { caller: Caller::named(&format!("cert:{name}")), is_admin: false, is_gateway: false })
             }
             (None, _) => Err(Denial::Missing),
         }

@@ -72,7 +72,8 @@ impl Issuer {
         let name = name.ok_or(Denial::Token("its claims do not satisfy the rules"))?;
         let caller = Caller::named(&format!("oidc:{name}"))
             .in_team(self.settings.team_claim.as_deref().and_then(text).as_deref());
-        Ok(Identity { caller, is_admin: self.settings.admin.as_ref().is_some_and(|rules| satisfies(&claims, rules)) })
+        let is_admin = self.settings.admin.as_ref().is_some_and(|rules| satisfies(&claims, rules));
+        Ok(Identity { caller, is_admin, is_gateway: false })
     }
 
     /// If the issuer cannot be asked, the keys that it last gave stay.

@@ -21,7 +21,7 @@ pub use self::changes::{Judged, Pushed};
 use self::remote::Remote;
 use crate::change::{Project, ProjectPolicy, ReadFile, Reader};
 use crate::checkpoint::{Check, Checks, Request, Role, Verdict};
-use crate::config::{ConfigError, Policy, Settings};
+use crate::config::{ConfigError, Policy, Settings, cache_folder};
 use crate::engine::{Engine, Inspection, Parts};
 use crate::git::Blobs;
 use crate::guardrail::Terms;
@@ -90,11 +90,13 @@ impl Checker {
         };
         let runtime = BackgroundRuntime(Some(runtime));
         let server = settings.client.server.clone().filter(|_| run.network == Network::All);
-        let store = Arc::new(if server.is_some() || run.network == Network::None {
+        let mut store = if server.is_some() || run.network == Network::None {
             Store::offline(settings)?
         } else {
             runtime.block_on(Store::open(settings))?
-        });
+        };
+        store.share_budgets_in(cache_folder());
+        let store = Arc::new(store);
         let engine = Engine::new(parts.into_inspector(policy, &store), settings, &store).on_calling_threads();
         let remote = server.map(|server| Remote::new(server, settings.client.clone()));
         Ok(Self { run, engine, remote, store, runtime })

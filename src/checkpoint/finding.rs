@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Check;
+use super::{Check, Edit};
 
 /// What a finding does to the decision, in order of weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,12 +41,19 @@ pub struct Finding {
     pub waived_by: Option<String>,
     /// The commit that brought it, when a range was checked.
     pub commit: Option<String>,
+    /// What the guardrail puts in place of the span, if it anonymises it.
+    pub replacement: Option<String>,
 }
 
 impl Finding {
     /// For reports that need some path.
     pub fn path_or_input(&self) -> &str {
         if self.path.is_empty() { "(input)" } else { &self.path }
+    }
+
+    pub fn edit(&self) -> Option<Edit> {
+        let replacement = self.replacement.clone()?;
+        Some(Edit { block: self.block, bytes: self.span.start_byte..self.span.end_byte, replacement })
     }
 
     pub fn blocks(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod caller;
 mod checks;
+mod edit;
 mod finding;
 mod request;
 mod unchecked;
@@ -10,6 +11,7 @@ mod verdict;
 
 pub use caller::Caller;
 pub use checks::{Check, Checks};
+pub use edit::Edit;
 pub use finding::{Action, Finding, Span};
 pub use request::{Block, Boundary, Request, Role};
 pub use unchecked::{Reason, Unchecked};

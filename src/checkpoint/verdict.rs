@@ -1,4 +1,4 @@
-use super::{Action, Checks, Finding, Reason, Unchecked, Usage};
+use super::{Action, Checks, Edit, Finding, Reason, Unchecked, Usage};
 
 /// The answer for a whole request. There are three, so that unchecked text never passes for clean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,14 +51,20 @@ impl Verdict {
         }
     }
 
-    /// Lets it through, and keeps the findings as warnings.
+    /// Lets it through as it is, and keeps the findings as warnings.
     #[must_use]
     pub fn in_shadow(mut self) -> Self {
         self.shadowed = self.shadowed.or(Some(self.decision()));
         for finding in &mut self.findings {
             finding.action = Action::Warn;
+            finding.replacement = None;
         }
         self
+    }
+
+    /// What must be replaced in the blocks before they are passed on: in order, and apart.
+    pub fn edits(&self) -> Vec<Edit> {
+        Edit::merged(self.findings.iter().filter_map(Finding::edit).collect())
     }
 
     /// The checks that finished everywhere.

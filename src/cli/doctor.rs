@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, ExitCode, Output, Stdio};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -14,11 +14,13 @@ use crate::agent::{Agent, Event};
 use crate::change::Project;
 use crate::checker::Run;
 use crate::checkpoint::{Block, Boundary, Check, Request, Role};
-use crate::config::Settings;
+use crate::config::{Policy, Settings};
 use crate::files;
 use crate::git::Git;
+use crate::guardrail::trial::{Trial, try_each_copy};
 use crate::install::{self, GitHook, Place};
 use crate::scan::rules::template;
+use crate::store::Store;
 use crate::text::printable;
 
 /// A key of the right form that opens nothing, and the rule that must find it.
@@ -34,10 +36,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (project, scratch) = (Project::here()?, tempfile::tempdir()?);
-    let mut results = vec![match arguments.config.load() {
-        Ok(settings) => ("checks", checks(&project, settings)),
-        Err(error) => ("settings", Err(error.into())),
-    }];
+    let mut results = Vec::new();
+    match arguments.config.load() {
+        Ok(settings) => {
+            results.push(("checks", checks(&project, settings.clone())));
+            results.extend(further_guardrails(&settings).into_iter().map(|result| ("guardrail", result)));
+        }
+        Err(error) => results.push(("settings", Err(error.into()))),
+    }
     results.extend(
         Agent::ALL
             .into_iter()
@@ -83,6 +89,23 @@ fn checks(project: &Project, settings: Settings) -> anyhow::Result<String> {
     let verb = if keyed.shadowed.is_some() { "is in shadow mode, and only reports" } else { "blocks" };
     let store = if store.is_some() { "; the store answers" } else { "" };
     Ok(format!("{place} {verb} a made-up key, and {guardrail}{store}"))
+}
+
+/// [`checks`] reaches only one copy of the default guardrail. A server's guardrails are its own to try.
+#[tokio::main(flavor = "current_thread")]
+async fn further_guardrails(settings: &Settings) -> Vec<anyhow::Result<String>> {
+    let has_more =
+        settings.guardrails.iter().any(|(name, it)| name != Policy::DEFAULT_GUARDRAIL || !it.copies.is_empty());
+    if !has_more || settings.client.server.is_some() {
+        return Vec::new();
+    }
+    let trials =
+        async { anyhow::Ok(try_each_copy(settings, &Store::offline(settings)?, settings.limits.deadline).await?) };
+    let describe = |Trial { guardrail, region, failure }| match failure {
+        None => Ok(format!("{guardrail} in {region} answers")),
+        Some(failure) => Err(anyhow!("{guardrail} in {region}: {failure}")),
+    };
+    trials.await.map_or_else(|error| vec![Err(error)], |trials| trials.into_iter().map(describe).collect())
 }
 
 fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<String> {

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use jiff::civil::Date;
 
 use super::{ConfigArgument, print};
-use crate::auth::{KeyFile, StoredKey};
+use crate::auth::{Grant, KeyFile, StoredKey};
 use crate::report::table;
 use crate::text::counted;
 
@@ -26,12 +26,15 @@ enum Action {
     Add {
         #[arg(value_parser = name)]
         name: String,
-        /// The caller's team. Leave it out for a gateway, which names the teams itself
+        /// The caller's team. Leave it out for a gateway that serves several
         #[arg(long, value_parser = name)]
         team: Option<String>,
         /// Let it see everybody's usage
         #[arg(long)]
         admin: bool,
+        /// Let it name the user and the team behind each call
+        #[arg(long)]
+        gateway: bool,
         /// The last day on which it holds, in UTC
         #[arg(long, value_name = "YYYY-MM-DD")]
         expires: Option<Date>,
@@ -54,8 +57,8 @@ fn name(text: &str) -> Result<String, &'static str> {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let file = KeyFile::of(&arguments.config.load()?.auth);
     match arguments.action {
-        Action::Add { name, team, admin, expires } => {
-            let (key, stored) = StoredKey::generate(name, team, admin, expires)?;
+        Action::Add { name, team, admin, gateway, expires } => {
+            let (key, stored) = StoredKey::generate(Grant { name, team, admin, gateway, expires })?;
             file.update(|keys| keys.push(stored))?;
             eprintln!("This key is shown once. Its hash is in {}.", file.path.unwrap_or_default().display());
             print(|out| writeln!(out, "{key}"))?;
@@ -67,7 +70,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
                     () if key.has_expired() => "expired".into(),
                     () => key.expires.map_or("valid".into(), |day| format!("valid until {day}")),
                 };
-                let role = if key.admin { "admin" } else { "caller" };
+                let role = match (key.admin, key.gateway) {
+                    (true, true) => "admin, gateway",
+                    (true, false) => "admin",
+                    (false, true) => "gateway",
+                    (false, false) => "caller",
+                };
                 vec![
                     key.name.clone(),
                     key.id().into(),

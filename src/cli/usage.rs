@@ -10,6 +10,7 @@ use super::{ConfigArgument, DataFormat, print};
 use crate::api::{Client, proto};
 use crate::checkpoint::{GuardrailPolicy, Usage};
 use crate::config::HttpUrl;
+use crate::guardrail::prices;
 use crate::report::{table, write_json};
 use crate::store::Tally;
 
@@ -35,6 +36,27 @@ enum Group {
     Day,
     Caller,
     Team,
+    User,
+}
+
+impl Group {
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Caller => "caller",
+            Self::Team => "team",
+            Self::User => "user",
+        }
+    }
+
+    fn of(self, row: &proto::UsageRow) -> &str {
+        match self {
+            Self::Day => &row.day,
+            Self::Caller => &row.caller,
+            Self::Team => &row.team,
+            Self::User => &row.user,
+        }
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -52,39 +74,40 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 fn write_table(answer: &proto::GetUsageResponse, by: &[Group], out: &mut impl Write) -> std::io::Result<()> {
-    let (mut groups, mut total) = (BTreeMap::<Vec<String>, Tally>::new(), Tally::default());
+    let mut groups: BTreeMap<Vec<String>, Tally> = BTreeMap::new();
+    let mut total = Tally::default();
     for row in &answer.rows {
         let usage: Usage = row.usage.clone().map(Into::into).unwrap_or_default();
         let tally =
             Tally { checks: row.checks.into(), blocks: row.blocks.into(), undecided: row.undecided.into(), usage };
-        *groups
-            .entry(by.iter().map(|&group| [&row.day, &row.caller, &row.team][group as usize].clone()).collect())
-            .or_default() += tally;
+        *groups.entry(by.iter().map(|group| group.of(row).to_owned()).collect()).or_default() += tally;
         total += tally;
     }
-    let policies: Vec<GuardrailPolicy> =
-        GuardrailPolicy::ALL.into_iter().filter(|&policy| total.usage.billed[policy] > 0.0).collect();
-    let mut header: Vec<&str> = by.iter().map(|&group| ["day", "caller", "team"][group as usize]).collect();
-    header.extend(
-        ["checks", "blocks", "undecided", "units"]
-            .into_iter()
-            .chain(policies.iter().map(|policy| policy.name()))
-            .chain(["saved", "dollars"]),
-    );
-    let row = |(mut cells, tally): (Vec<String>, Tally)| {
-        let units = [tally.usage.spent]
-            .into_iter()
-            .chain(policies.iter().map(|&policy| tally.usage.billed[policy]))
-            .chain([tally.usage.saved]);
-        cells.extend([tally.checks, tally.blocks, tally.undecided].map(|count| count.to_string()));
-        cells.extend(units.map(|units| format!("{units:.0}")).chain([format!("{:.2}", tally.usage.billed.dollars())]));
-        cells
-    };
-    let total = ((0..by.len()).map(|place| if place == 0 { "total".into() } else { String::new() }).collect(), total);
-    table::write(&header, &groups.into_iter().chain([total]).map(row).collect::<Vec<_>>(), out)?;
-    if answer.complete {
-        Ok(())
-    } else {
-        writeln!(out, "These figures are incomplete: the store did not answer, or has lost rows.")
+
+    let policies: Vec<GuardrailPolicy> = total.usage.billed.iter().map(|(policy, _)| policy).collect();
+    let mut header: Vec<&str> = by.iter().map(|group| group.heading()).collect();
+    header.extend(["checks", "blocks", "undecided", "units"]);
+    header.extend(policies.iter().map(|policy| policy.name()));
+    header.extend(["saved", "dollars"]);
+
+    let mut rows: Vec<Vec<String>> = groups.into_iter().map(|(names, tally)| cells(names, &tally, &policies)).collect();
+    let mut total_names = vec![String::new(); by.len()];
+    total_names[0] = "total".into();
+    rows.push(cells(total_names, &total, &policies));
+    table::write(&header, &rows, out)?;
+    if !answer.complete {
+        writeln!(out, "These figures are incomplete: the store did not answer, or has lost rows.")?;
     }
+    Ok(())
+}
+
+fn cells(names: Vec<String>, tally: &Tally, policies: &[GuardrailPolicy]) -> Vec<String> {
+    let Usage { spent, saved, billed } = tally.usage;
+    let mut cells = names;
+    cells.extend([tally.checks, tally.blocks, tally.undecided].map(|count| count.to_string()));
+    cells.push(format!("{spent:.0}"));
+    cells.extend(policies.iter().map(|&policy| format!("{:.0}", billed[policy])));
+    cells.push(format!("{saved:.0}"));
+    cells.push(format!("{:.2}", prices::dollars(billed)));
+    cells
 }

@@ -2,8 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::Document;
-use crate::checkpoint::GuardrailPolicy;
+use super::{BudgetSettings, Document};
 
 /// Other `TURNSTOP_` variables are left alone: Kubernetes sets some for a service of that name.
 const SECTIONS: [&str; 14] = [
@@ -36,15 +35,23 @@ pub fn overlay<T: DeserializeOwned>(document: &mut Document, variables: impl Ite
 fn key_of(variable: &str) -> Option<Vec<String>> {
     let name = variable.strip_prefix("TURNSTOP_")?.to_lowercase();
     // These hold lists or names of any spelling, so a variable gives all of one, in TOML.
-    if ["routes", "exceptions", "callers", "teams"].contains(&name.as_str()) {
+    if ["routes", "exceptions", "callers", "teams", "users"].contains(&name.as_str()) {
         return Some(vec![name]);
     }
     // The short form, beside `TURNSTOP_CLIENT_SERVER`.
     let name = if name == "server" { "client_server".into() } else { name };
     let (section, rest) = name.split_once('_').filter(|(section, _)| SECTIONS.contains(section))?;
+    if let Some((guardrail, key)) = rest.rsplit_once("_checks_")
+        && section == "guardrails"
+        && ["content", "prompt_attack", "sensitive", "entities"].contains(&key)
+    {
+        return Some([section, guardrail, "checks", key].map(str::to_owned).into());
+    }
     let nested = match section {
         "guardrails" => rest.rsplit_once('_'),
-        "budget" => rest.split_once('_').filter(|(first, _)| GuardrailPolicy::ALL.iter().any(|p| p.name() == *first)),
+        "budget" => {
+            rest.split_once('_').filter(|(first, _)| BudgetSettings::POLICIES.iter().any(|p| p.name() == *first))
+        }
         _ => None,
     };
     let key = nested.map_or(vec![section, rest], |(table, key)| vec![section, table, key]);

@@ -4,20 +4,24 @@
 //! says what to check. A repository may add to the policy, and to nothing else.
 
 mod bedrock;
+mod budget;
 mod document;
 mod environment;
+mod guardrails;
 mod operations;
 mod policy;
 mod settings;
 mod values;
 
-pub use bedrock::{BatchSettings, BedrockSettings, BudgetSettings, CacheSettings, GuardrailSettings, Quota};
+pub use bedrock::{BatchSettings, BedrockSettings, CacheSettings};
+pub use budget::{BudgetSettings, Quota, Resource};
 pub use document::{ConfigError, Document};
+pub use guardrails::{ChecksSettings, CopySettings, GuardrailSettings, Score};
 pub use operations::{
     AuthSettings, ClaimRules, GatewaySettings, OidcSettings, ServerSettings, Share, StoreSettings, TlsSettings,
 };
 pub use policy::{Exception, OnUndecided, Policy, Routing};
-pub use settings::{ClientSettings, Limits, RuleSettings, Settings, user_folder};
+pub use settings::{ClientSettings, Limits, RuleSettings, Settings, cache_folder, user_folder};
 pub use values::{HashKey, HttpUrl, Secret, is_loopback};
 
 /// The name of the settings file, and of a repository's policy file.

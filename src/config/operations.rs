@@ -87,7 +87,7 @@ impl OidcSettings {
     }
 }
 
-/// What one caller or team gets of the budget.
+/// What one caller, team or user gets of the budget.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Share {

@@ -42,7 +42,7 @@ impl Routing<'_> {
 }
 
 impl Policy {
-    pub(super) const DEFAULT_GUARDRAIL: &str = "default";
+    pub const DEFAULT_GUARDRAIL: &str = "default";
 
     pub(super) fn of(settings: &Settings) -> Self {
         Self {

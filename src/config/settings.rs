@@ -38,6 +38,8 @@ pub struct Settings {
     /// By name. `*` stands for all that have no entry of their own.
     pub callers: BTreeMap<String, Share>,
     pub teams: BTreeMap<String, Share>,
+    /// The people that gateways speak for.
+    pub users: BTreeMap<String, Share>,
     pub(super) policy: PolicySection,
     pub(super) routes: Vec<Route>,
     pub(super) exceptions: Vec<Exception>,
@@ -117,7 +119,24 @@ impl Settings {
                     oidc.fault().map(|(key, message)| (format!("auth.oidc.{index}.{key}"), message))
                 })
             })
+            .or_else(|| self.conflicting_budget())
             .or(window)
+    }
+
+    /// A region has one quota, however many guardrails have a copy there.
+    fn conflicting_budget(&self) -> Option<(String, &'static str)> {
+        let main = BudgetSettings::default();
+        let mut by_region: BTreeMap<&str, &BudgetSettings> = BTreeMap::new();
+        by_region.extend(self.bedrock.region.as_deref().map(|region| (region, &main)));
+        for (name, guardrail) in &self.guardrails {
+            for (index, copy) in guardrail.copies.iter().enumerate() {
+                if **by_region.entry(&copy.region).or_insert(&copy.budget) != copy.budget {
+                    let message = "this region has other figures elsewhere; a region has one quota for all guardrails";
+                    return Some((format!("guardrails.{name}.copies.{index}.budget"), message));
+                }
+            }
+        }
+        None
     }
 
     /// Every file that these settings name.
@@ -155,8 +174,17 @@ fn find(file: Option<&Path>) -> Option<PathBuf> {
 
 /// The folder of this user's settings and retired secrets.
 pub fn user_folder() -> Option<PathBuf> {
-    let configured = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    configured.or_else(|| Some(env::home_dir()?.join(".config"))).map(|folder| folder.join("turnstop"))
+    folder_of_user("XDG_CONFIG_HOME", ".config")
+}
+
+/// The folder of this user's files that are safe to lose.
+pub fn cache_folder() -> Option<PathBuf> {
+    folder_of_user("XDG_CACHE_HOME", ".cache")
+}
+
+fn folder_of_user(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let configured = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    configured.or_else(|| Some(env::home_dir()?.join(in_home))).map(|folder| folder.join("turnstop"))
 }
 
 #[derive(Clone, Debug, Deserialize)]

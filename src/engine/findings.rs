@@ -89,6 +89,7 @@ impl<'a> Findings<'a> {
             excerpt: String::new(),
             waived_by: None,
             commit: None,
+            replacement: None,
         }
     }
 }

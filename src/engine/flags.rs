@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::findings::Findings;
-use crate::checkpoint::{Check, Finding};
+use super::inspection::Outbound;
+use crate::checkpoint::{Action, Check, Finding};
+use crate::scan::MaskOffsets;
 use crate::scan::rules::About;
-use crate::store::{Flag, Label, LabelKind};
+use crate::store::{Columns, Effect, Flag, Label, LabelKind};
 
 /// What a finding says of a label.
 struct Wording {
@@ -14,16 +16,18 @@ struct Wording {
     fix: &'static str,
 }
 
-/// `sent` is the masked text that the flags count the lines of.
-pub fn findings(flags: &[Flag], sent: &str, mut findings: Findings<'_>) -> Vec<Finding> {
+/// The flags count the lines of the masked text that was sent.
+pub fn findings(flags: &[Flag], sent: &Outbound<'_>, mut findings: Findings<'_>) -> Vec<Finding> {
     if flags.is_empty() {
         return Vec::new();
     }
     let mut flags: Vec<&Flag> = flags.iter().collect();
-    flags.sort_by_key(|flag| flag.lines.start);
+    flags.sort_by_key(|flag| (flag.lines.start, flag.columns));
     // Masking keeps the line ends, so both texts number their lines alike.
-    let original_lines = Lines::of(&findings.block().text);
-    let sent_lines = Lines::of(sent);
+    let original = &findings.block().text;
+    let original_lines = Lines::of(original);
+    let sent_lines = Lines::of(&sent.text);
+    let offsets = MaskOffsets::new(original, sent.secrets);
 
     let mut described = Vec::new();
     for flag in flags {
@@ -31,11 +35,23 @@ pub fn findings(flags: &[Flag], sent: &str, mut findings: Findings<'_>) -> Vec<F
         let rule = About { id: &id, check: Check::Guardrail, cwe: None, message: &message, fix };
         // A match may be a short number, which a hash of its line would give away.
         let is_sensitive = matches!(flag.label.kind, LabelKind::Pii | LabelKind::Regex);
-        let identity = if is_sensitive { "" } else { &sent[sent_lines.bytes(&flag.lines)] };
-        let finding = findings.describe(rule, original_lines.bytes(&flag.lines), identity);
-        described.push(Finding { action: flag.label.action, ..finding });
+        let identity = if is_sensitive { "" } else { &sent.text[sent_lines.bytes(&flag.lines)] };
+        let bytes = match flag.columns {
+            Some(columns) => offsets.in_original(sent_lines.bytes_between(&flag.lines, columns)),
+            None => original_lines.bytes(&flag.lines),
+        };
+
+        let effect = flag.label.effect;
+        let replacement = (effect == Effect::Mask).then(|| replacement(&flag.label, &original[bytes.clone()]));
+        let action = if effect == Effect::Block { Action::Block } else { Action::Warn };
+        described.push(Finding { action, replacement, ..findings.describe(rule, bytes, identity) });
     }
     described
+}
+
+/// Bedrock's own form of a mask. It keeps the value's line ends, so that other findings' lines still hold.
+fn replacement(label: &Label, value: &str) -> String {
+    format!("{{{}}}{}", label.name, "\n".repeat(value.matches('\n').count()))
 }
 
 fn wording(label: &Label) -> Wording {
@@ -71,6 +87,10 @@ impl<'a> Lines<'a> {
             text,
             starts: [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect(),
         }
+    }
+
+    fn bytes_between(&self, lines: &Range<usize>, columns: Columns) -> Range<usize> {
+        self.starts[lines.start] + columns.start..self.starts[lines.end - 1] + columns.end
     }
 
     /// Without the last line's end.

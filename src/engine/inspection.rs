@@ -41,6 +41,8 @@ pub(super) struct Outbound<'a> {
     pub block: usize,
     pub guardrail: &'a str,
     pub text: Cow<'a, str>,
+    /// Where the secrets stand in the block, which `text` has masks for.
+    pub secrets: &'a [Range<usize>],
     pub previous: Option<Cow<'a, str>>,
 }
 
@@ -89,6 +91,7 @@ impl Inspection {
                 block: index,
                 guardrail,
                 text: mask(&block.text, &inspected.text.all),
+                secrets: &inspected.text.all,
                 previous: previous.map(|(text, places)| mask(text, &places.all)),
             });
         }

@@ -8,7 +8,7 @@
 //! 4 dedupe   drop what this guardrail has already passed          ┐
 //! 5 batch    pack what is left, across callers                    │ Guardrails: connected when first needed
 //! 6 budget   wait for quota, or say that the deadline is too near │
-//! 7 Bedrock  and trace a flagged batch back to its text           ┘
+//! 7 Bedrock  and narrow a flagged batch down to its lines         ┘
 //! ```
 //!
 //! The [`Inspector`] hands an [`Inspection`] from the first half to the second. Whatever keeps a step from finishing,
@@ -40,7 +40,7 @@ pub use crate::guardrail::SetupError;
 use crate::guardrail::{Guardrails, Submission, Terms};
 use crate::pool::{self, Interrupted, Threads};
 use crate::scan::Detection;
-use crate::store::{Budget, Store};
+use crate::store::Store;
 
 #[derive(Clone)]
 pub struct Engine {
@@ -52,7 +52,10 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(inspector: Inspector, settings: &Settings, store: &Arc<Store>) -> Self {
-        Self::with_budget(inspector, settings, store, |_| {})
+        let settings = settings.clone();
+        let store = store.clone();
+        let connect = async move { Ok(Guardrails::connect(&settings, &store).await?.into()) };
+        Self { inspector: inspector.into(), threads: Threads::Pool, guardrails: connect.boxed().shared() }
     }
 
     /// For guardrails that are not Bedrock's.
@@ -73,7 +76,8 @@ impl Engine {
         Self { inspector: inspector.into(), ..self.clone() }
     }
 
-    /// The engine for new settings. The queue and the budget carry over unless their own settings have changed.
+    /// The engine for new settings. The queue carries over unless its own settings have changed, and the
+    /// budgets, which the store keeps, in any case.
     #[must_use]
     pub fn succeed(&self, inspector: Inspector, old: &Settings, new: &Settings, store: &Arc<Store>) -> Self {
         let is_same = old.bedrock == new.bedrock
@@ -81,23 +85,7 @@ impl Engine {
             && old.budget == new.budget
             && old.batch == new.batch
             && old.cache == new.cache;
-        // The old budget may just have spent the burst.
-        if is_same {
-            self.with_inspector(inspector)
-        } else {
-            Self::with_budget(inspector, new, store, Budget::drain_own)
-        }
-    }
-
-    fn with_budget(inspector: Inspector, settings: &Settings, store: &Arc<Store>, prepare: fn(&Budget)) -> Self {
-        let settings = settings.clone();
-        let store = store.clone();
-        let connect = async move {
-            let budget = store.budget(&settings);
-            prepare(&budget);
-            Ok(Guardrails::connect(&settings, &store, budget).await?.into())
-        };
-        Self { inspector: inspector.into(), threads: Threads::Pool, guardrails: connect.boxed().shared() }
+        if is_same { self.with_inspector(inspector) } else { Self::new(inspector, new, store) }
     }
 
     /// Sets up the AWS client now, if a guardrail is configured. It makes no call.
@@ -200,7 +188,7 @@ impl Engine {
         for (text, judgement) in outbound.iter().zip(judgements) {
             let findings =
                 Findings::new(text.block, &request.blocks[text.block], self.inspector.scanner(), Hidden::default());
-            for finding in flags::findings(&judgement.flags, &text.text, findings) {
+            for finding in flags::findings(&judgement.flags, text, findings) {
                 self.inspector.report(finding, &mut verdict);
             }
             if let Some(failure) = judgement.failure {

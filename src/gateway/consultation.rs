@@ -1,11 +1,11 @@
-//! Asks the guardrail about a conversation, and traces its flags back to the lines of the conversation's blocks.
+//! Asks the guardrail about a conversation, and traces its flags and masks back to the conversation's blocks.
 
 use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::conversation::{Conversation, FlaggedLines};
-use crate::checkpoint::{Block, Boundary, Check, Request, Role, Verdict};
+use super::conversation::{Conversation, Rewrites};
+use crate::checkpoint::{Block, Boundary, Check, Edit, Finding, Request, Role, Verdict};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
 use crate::scan::{Masker, Subject, mask};
@@ -36,6 +36,7 @@ struct Part {
     place: usize,
     /// Where it stands in the question.
     lines: Range<usize>,
+    bytes: Range<usize>,
 }
 
 /// A user's message to ask about, by its number among those.
@@ -46,18 +47,18 @@ struct Prompt {
 }
 
 impl Consultation<'_> {
-    pub async fn run(&self, verdict: &mut Verdict) -> FlaggedLines {
+    pub async fn run(&self, verdict: &mut Verdict) -> Rewrites {
         let messages = &self.conversation.user_messages;
         let newest = messages.len().saturating_sub(1);
-        let mut flags = FlaggedLines::default();
+        let mut rewrites = Rewrites::default();
 
         // Older user messages come first, as they went when they were new, so they are cached. They say which were
         // flagged, and the end of a flagged one must not go with the next.
         let older = (0..newest).map(|number| Prompt { number, after: number.checked_sub(1) });
         let questions = pool::run_in_place(self.size, || self.prompts(older.collect()));
-        self.ask(questions, verdict, &mut flags).await;
+        self.ask(questions, verdict, &mut rewrites).await;
 
-        let was_flagged = |number: usize| messages[number].iter().any(|place| flags.contains_key(place));
+        let was_flagged = |number: usize| messages[number].iter().any(|place| rewrites.flagged.contains_key(place));
         let mut prompts = Vec::new();
         for number in 0..messages.len() {
             let before = number.checked_sub(1);
@@ -67,12 +68,13 @@ impl Consultation<'_> {
             }
         }
         for place in prompts.iter().flat_map(|prompt| &messages[prompt.number]) {
-            flags.remove(place);
+            rewrites.flagged.remove(place);
+            rewrites.edits.remove(place);
         }
 
         let questions = pool::run_in_place(self.size, || self.others().chain(self.prompts(prompts)).collect());
-        self.ask(questions, verdict, &mut flags).await;
-        flags
+        self.ask(questions, verdict, &mut rewrites).await;
+        rewrites
     }
 
     /// All that is not a user's message.
@@ -83,7 +85,7 @@ impl Consultation<'_> {
         places.map(|place| {
             // The block before an edit is its old text, masked.
             let previous = blocks[place].previous.as_ref().map(|_| blocks[place - 1].text.clone());
-            let parts = vec![Part { place, lines: 0..usize::MAX }];
+            let parts = vec![Part { place, lines: 0..usize::MAX, bytes: 0..blocks[place].text.len() }];
             Question { block: Block { previous, ..blocks[place].clone() }, parts }
         })
     }
@@ -101,12 +103,14 @@ impl Consultation<'_> {
         let mut pieces = Vec::from_iter(previous.as_deref());
         let mut parts = Vec::new();
         let mut line = previous.as_deref().map_or(0, line_count);
+        let mut byte = previous.as_ref().map_or(0, |tail| tail.len() + 1);
         for &place in &user_messages[prompt.number] {
             let text = &blocks[place].text;
             let end = line + line_count(text);
-            parts.push(Part { place, lines: line..end });
+            parts.push(Part { place, lines: line..end, bytes: byte..byte + text.len() });
             pieces.push(text);
             line = end;
+            byte += text.len() + 1;
         }
         let block = Block { path: Some("message".into()), ..Block::new(Role::Prompt, pieces.join("\n")) };
         Question { block: Block { previous, previous_from_model: true, ..block }, parts }
@@ -119,7 +123,7 @@ impl Consultation<'_> {
         end_of(&mask(end, &masker.secrets_in(end, &found)), TAIL).to_owned()
     }
 
-    async fn ask(&self, questions: Vec<Question>, verdict: &mut Verdict, flags: &mut FlaggedLines) {
+    async fn ask(&self, questions: Vec<Question>, verdict: &mut Verdict, rewrites: &mut Rewrites) {
         let (blocks, parts): (Vec<Block>, Vec<Vec<Part>>) =
             questions.into_iter().map(|question| (question.block, question.parts)).unzip();
         let request = Request {
@@ -130,17 +134,35 @@ impl Consultation<'_> {
         let answer = self.engine.check(request, self.terms).await;
 
         for finding in answer.findings.iter().filter(|finding| finding.blocks()) {
-            let parts = &parts[finding.block];
-            // A flag that lies only in the end of the message before falls on this one's first line.
-            let flagged = finding.span.start_line - 1..finding.span.end_line.max(parts[0].lines.start + 1);
-            for Part { place, lines } in parts {
-                if lines.start < flagged.end && flagged.start < lines.end {
-                    let own_lines = flagged.start.saturating_sub(lines.start)..flagged.end - lines.start;
-                    flags.entry(*place).or_default().push(own_lines);
-                }
-            }
+            flag_lines(finding, &parts[finding.block], rewrites);
+        }
+        for edit in answer.edits() {
+            self.add_edit(&edit, &parts[edit.block], rewrites);
         }
         verdict.absorb(answer, |question| parts[question][0].place);
+    }
+
+    /// Hands each part the piece of an edit that lies in it.
+    fn add_edit(&self, edit: &Edit, parts: &[Part], rewrites: &mut Rewrites) {
+        for part in parts.iter().filter(|part| part.bytes.start < edit.bytes.end && edit.bytes.start < part.bytes.end) {
+            let start = edit.bytes.start.saturating_sub(part.bytes.start);
+            let bytes = start..edit.bytes.end.min(part.bytes.end) - part.bytes.start;
+            // The piece keeps its own line ends, since flagged lines are removed by their numbers afterwards.
+            let line_ends = line_count(&self.conversation.blocks[part.place].text[bytes.clone()]) - 1;
+            let replacement = edit.replacement.trim_end().to_owned() + &"\n".repeat(line_ends);
+            rewrites.edits.entry(part.place).or_default().push(Edit { block: part.place, bytes, replacement });
+        }
+    }
+}
+
+fn flag_lines(finding: &Finding, parts: &[Part], rewrites: &mut Rewrites) {
+    // A flag that lies only in the end of the message before falls on this one's first line.
+    let flagged = finding.span.start_line - 1..finding.span.end_line.max(parts[0].lines.start + 1);
+    for Part { place, lines, .. } in parts {
+        if lines.start < flagged.end && flagged.start < lines.end {
+            let own_lines = flagged.start.saturating_sub(lines.start)..flagged.end - lines.start;
+            rewrites.flagged.entry(*place).or_default().push(own_lines);
+        }
     }
 }
 

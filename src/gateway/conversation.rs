@@ -6,11 +6,23 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::litellm::{Call, Reply};
-use super::redact::{Masked, rewrite_strings, without_lines};
-use crate::checkpoint::{Block, Role};
+use super::redact::{Anonymiser, Masked, rewrite_strings, without_lines};
+use crate::checkpoint::{Block, Edit, Role};
 
-/// For the place of a block, the runs of lines that the guardrail blocks. Lines count from 0.
-pub type FlaggedLines = HashMap<usize, Vec<Range<usize>>>;
+/// What the guardrail takes out of a conversation, by the place of a block.
+#[derive(Default)]
+pub struct Rewrites {
+    /// The runs of lines that it blocks. Lines count from 0.
+    pub flagged: HashMap<usize, Vec<Range<usize>>>,
+    /// The values that it anonymises, in order.
+    pub edits: HashMap<usize, Vec<Edit>>,
+}
+
+impl Rewrites {
+    pub fn is_empty(&self) -> bool {
+        self.flagged.is_empty() && self.edits.is_empty()
+    }
+}
 
 /// The request as blocks: LiteLLM's `texts` first, then other text of its messages, then tools and past tool calls.
 pub struct Conversation {
@@ -72,12 +84,16 @@ impl Conversation {
         Self { blocks, originals, listed_texts, user_messages, old_texts }
     }
 
-    pub fn rewrite(self, call: Call, masked: &Masked, flags: &FlaggedLines) -> Reply {
+    pub fn rewrite(self, call: Call, masked: &Masked, rewrites: &Rewrites) -> Reply {
+        let Rewrites { flagged: flags, edits } = rewrites;
         let is_flagged = |place: usize, line: usize| {
             flags.get(&place).is_some_and(|runs| runs.iter().any(|run| run.contains(&line)))
         };
         let texts: Vec<String> = (0..self.originals.len())
-            .map(|place| without_lines(&self.blocks[place].text, |line, _| is_flagged(place, line)))
+            .map(|place| {
+                let edited = Edit::apply(&self.blocks[place].text, edits.get(&place).into_iter().flatten());
+                without_lines(&edited, |line, _| is_flagged(place, line))
+            })
             .collect();
         // In tools and their calls, a flagged line is known again by what it says.
         let others = self.blocks.iter().enumerate().skip(texts.len()).filter(|(place, _)| flags.contains_key(place));
@@ -89,11 +105,14 @@ impl Conversation {
             .map(str::trim)
             .filter(|line| line.len() >= 4)
             .collect();
+        // So is a value that is to be anonymised.
+        let edits_elsewhere = (texts.len()..self.blocks.len()).filter_map(|place| edits.get(&place)).flatten();
+        let anonymiser = Anonymiser::new(edits_elsewhere, &self.blocks);
         let elsewhere = |text: &str| {
             let own = masked.originals.get(text).map(|&place| self.blocks[place].text.clone());
-            without_lines(&own.unwrap_or_else(|| masked.apply(text)), |_, line| {
+            anonymiser.apply(without_lines(&own.unwrap_or_else(|| masked.apply(text)), |_, line| {
                 lines.contains(line) || line.strip_prefix('+').is_some_and(|line| lines.contains(line.trim()))
-            })
+            }))
         };
 
         let mut tools = Value::from(call.tools.unwrap_or_default());

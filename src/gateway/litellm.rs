@@ -76,9 +76,16 @@ impl Call {
 
     /// The team of the key that LiteLLM was called with.
     pub fn team(&self) -> Option<&str> {
-        ["user_api_key_team_alias", "user_api_key_team_id"]
-            .into_iter()
-            .find_map(|field| self.request_data[field].as_str())
+        self.first_of(["user_api_key_team_alias", "user_api_key_team_id"])
+    }
+
+    /// The person whose key that is. LiteLLM's "end user" is whatever the client says, so it does not count.
+    pub fn user(&self) -> Option<&str> {
+        self.first_of(["user_api_key_user_email", "user_api_key_user_id", "user_api_key_alias"])
+    }
+
+    fn first_of<const N: usize>(&self, fields: [&str; N]) -> Option<&str> {
+        fields.into_iter().find_map(|field| self.request_data[field].as_str().filter(|name| !name.is_empty()))
     }
 
     pub fn image_count(&self) -> usize {

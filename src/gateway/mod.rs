@@ -10,4 +10,4 @@ pub mod splitter;
 mod stream;
 
 pub use litellm::{Call, Reply};
-pub use stream::{Progress, StreamCheck};
+pub use stream::{Release, StreamCheck};

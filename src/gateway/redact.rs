@@ -1,11 +1,12 @@
-//! Takes secrets and flagged lines out of text that goes on.
+//! Takes secrets, anonymised values and flagged lines out of text that goes on.
 
 use std::ops::Range;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::checkpoint::{Action, Block, Verdict};
+use crate::checkpoint::{Action, Block, Edit, Verdict};
 use crate::engine::Concealed;
 use crate::scan::{Masker, mask};
 use crate::text::{self, merge_ranges};
@@ -42,6 +43,35 @@ impl Masked {
         let plain = text::plain(text.into());
         let secrets = self.masker.secrets_in(&plain, &[]);
         if secrets.is_empty() { text.to_owned() } else { mask(&plain, &secrets).into_owned() }
+    }
+}
+
+/// Makes the guardrail's edits by value, in text that they have no offsets for.
+pub struct Anonymiser<'a> {
+    values: AhoCorasick,
+    replacements: Vec<&'a str>,
+}
+
+impl<'a> Anonymiser<'a> {
+    pub fn new(edits: impl Iterator<Item = &'a Edit>, blocks: &[Block]) -> Self {
+        let mut values = Vec::new();
+        let mut replacements = Vec::new();
+        for edit in edits {
+            // Each line counts by itself, since a patch has a sign before each.
+            let lines = blocks[edit.block].text[edit.bytes.clone()].lines().map(str::trim);
+            for line in lines.filter(|line| !line.is_empty()) {
+                values.push(line);
+                replacements.push(edit.replacement.trim_end());
+            }
+        }
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        let values = builder.build(values).unwrap_or_else(|error| unreachable!("a request is far too small: {error}"));
+        Self { values, replacements }
+    }
+
+    pub fn apply(&self, text: String) -> String {
+        if self.replacements.is_empty() { text } else { self.values.replace_all(&text, &self.replacements) }
     }
 }
 

@@ -1,13 +1,13 @@
 //! A request on its way to the model: the whole conversation so far, nearly all of which has been paid for.
 //!
-//! Secrets are masked, doubtful ones too. Flagged text blocks only in the newest user message, and is replaced anywhere
-//! else, so that one bad message never ends a conversation. Unsafe code is not looked for: asking to fix it must be
-//! possible.
+//! Secrets are masked, doubtful ones too, and so is what the guardrail anonymises. Flagged text blocks only in the
+//! newest user message, and is replaced anywhere else, so that one bad message never ends a conversation. Unsafe code
+//! is not looked for: asking to fix it must be possible.
 
 use foldhash::HashSet;
 
 use super::consultation::Consultation;
-use super::conversation::{Conversation, FlaggedLines};
+use super::conversation::{Conversation, Rewrites};
 use super::litellm::{Call, Reply};
 use super::redact::Masked;
 use crate::checkpoint::{Action, Block, Check, Finding, Role, Verdict};
@@ -25,10 +25,10 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
 
     let can_consult =
         verdict.unchecked.is_empty() && engine.inspector().policy().offers(Role::Prompt).contains(Check::Guardrail);
-    let mut flags = FlaggedLines::default();
+    let mut rewrites = Rewrites::default();
     if can_consult {
         let consultation = Consultation { conversation: &conversation, engine, terms, secrets: &secrets, size };
-        flags = consultation.run(&mut verdict).await;
+        rewrites = consultation.run(&mut verdict).await;
     }
 
     let newest: HashSet<usize> = conversation.user_messages.last().into_iter().flatten().copied().collect();
@@ -41,7 +41,7 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
             verdict,
         );
     }
-    if flags.is_empty() && masked.originals.is_empty() {
+    if rewrites.is_empty() && masked.originals.is_empty() {
         return (Reply::Pass, verdict);
     }
     if let Some(gap) = verdict.unchecked.first() {
@@ -52,5 +52,5 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
         }
         return (Reply::refusal(&what, &verdict.findings), verdict);
     }
-    (pool::run_in_place(size, || conversation.rewrite(call, &masked, &flags)), verdict)
+    (pool::run_in_place(size, || conversation.rewrite(call, &masked, &rewrites)), verdict)
 }

@@ -2,7 +2,7 @@
 
 use super::litellm::{Call, Reply};
 use super::redact::Masked;
-use crate::checkpoint::{Action, Block, Boundary, Decision, Finding, Request, Role, Verdict};
+use crate::checkpoint::{Action, Block, Boundary, Decision, Edit, Finding, Request, Role, Verdict};
 use crate::config::GatewaySettings;
 use crate::engine::Engine;
 use crate::guardrail::Terms;
@@ -35,8 +35,8 @@ pub async fn check(
         // Masking takes the place of a block. An example password in an answer is no reason for either.
         if concealed.verdict.decision() == Decision::Block {
             masked_findings = Masked::new(concealed, &mut blocks).verdict.findings;
-            texts = blocks.iter().map(|block| block.text.clone()).collect();
         }
+        texts = blocks.iter().map(|block| block.text.clone()).collect();
     }
     let first_call = blocks.len();
     blocks.extend(tool_blocks.into_iter().map(|block| named("tool call", block)));
@@ -52,16 +52,29 @@ pub async fn check(
     if verdict.findings.is_empty() {
         verdict = engine.check(Request { known_secrets, ..Request::new(Boundary::Turn, blocks) }, terms).await;
     }
-    // An undecided answer may reach the client as it came, with its secrets.
-    let action = if verdict.unchecked.is_empty() { Action::Warn } else { Action::Block };
+    // An undecided answer may reach the client as it came, with all that should have been taken out.
+    let can_rewrite = !settings.responses_are_streamed && verdict.unchecked.is_empty();
+    let action = if can_rewrite { Action::Warn } else { Action::Block };
+    // Bedrock's own inline guardrail masks nothing in a tool call either, and a mask there would end up in a file.
+    let edits: Vec<Edit> = verdict.edits().into_iter().filter(|edit| edit.block < first_call).collect();
+    let is_masked = !edits.is_empty() || !masked_findings.is_empty();
+    for finding in &mut verdict.findings {
+        if finding.replacement.is_some() && finding.block < first_call {
+            finding.action = action;
+        }
+    }
     verdict.findings.extend(masked_findings.into_iter().map(|finding| Finding { action, ..finding }));
 
     let reply = if verdict.findings.iter().any(Finding::blocks) {
         Reply::refusal("withheld the model's answer. Ask again, and name this fix:", &verdict.findings)
-    } else if texts.is_empty() {
-        Reply::Pass
-    } else {
+    } else if is_masked {
+        for edits in edits.chunk_by(|a, b| a.block == b.block) {
+            let text = &mut texts[edits[0].block];
+            *text = Edit::apply(text, edits);
+        }
         Reply::Rewrite { texts, tools: None, structured_messages: None }
+    } else {
+        Reply::Pass
     };
     (reply, verdict)
 }

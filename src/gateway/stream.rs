@@ -1,7 +1,9 @@
 //! Checks an answer while it streams. Text is released once it has passed, and is never taken back.
 
 use super::splitter::{Pace, Splitter};
-use crate::checkpoint::{Block, Boundary, Check, Checks, Decision, Reason, Request, Role, UNIT, Unchecked, Verdict};
+use crate::checkpoint::{
+    Block, Boundary, Check, Checks, Decision, Edit, Reason, Request, Role, UNIT, Unchecked, Verdict,
+};
 use crate::engine::Engine;
 use crate::extract::fences;
 use crate::guardrail::Terms;
@@ -20,11 +22,10 @@ pub struct StreamCheck {
     secrets: Vec<String>,
 }
 
-pub enum Progress {
-    /// The answer is safe up to this offset.
-    Safe(usize),
-    /// Nothing more is released, and the verdict says why.
-    Stopped,
+/// The answer is safe up to `offset`, once the edits are made.
+pub struct Release {
+    pub offset: usize,
+    pub edits: Vec<Edit>,
 }
 
 impl StreamCheck {
@@ -57,8 +58,10 @@ impl StreamCheck {
         self.splitter.next_cut(if has_paused { Pace::Idle } else { busy_pace })
     }
 
-    /// Checks the text up to `cut`, together with a little of what was released before it.
-    pub async fn advance(&mut self, cut: usize, engine: &Engine, terms: &Terms) -> Progress {
+    /// Checks the text up to `cut`, together with a little of what was released before it. After `None` nothing
+    /// more is released, and the verdict says why.
+    pub async fn advance(&mut self, cut: usize, engine: &Engine, terms: &Terms) -> Option<Release> {
+        let earlier_findings = self.verdict.findings.len();
         let start = self.splitter.context_start();
         let released = self.splitter.released();
         let text = self.splitter.text();
@@ -82,11 +85,19 @@ impl StreamCheck {
             self.verdict.absorb(verdict, |_| 0);
         }
 
-        if self.verdict.decision() != Decision::Allow && !engine.inspector().policy().shadow {
-            return Progress::Stopped;
+        let is_shadow = engine.inspector().policy().shadow;
+        if self.verdict.decision() != Decision::Allow && !is_shadow {
+            return None;
         }
         self.splitter.release(cut);
-        Progress::Safe(cut)
+
+        let mut edits = Vec::new();
+        for finding in self.verdict.findings[earlier_findings..].iter().filter(|_| !is_shadow) {
+            // A value of several words may have begun in text that is already out.
+            let edit = finding.edit().filter(|edit| edit.bytes.end > released);
+            edits.extend(edit.map(|edit| Edit { bytes: edit.bytes.start.max(released)..edit.bytes.end, ..edit }));
+        }
+        Some(Release { offset: cut, edits: Edit::merged(edits) })
     }
 
     /// Checks a block that stands at `offset` in the answer.

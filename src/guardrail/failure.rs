@@ -1,3 +1,5 @@
+//! Why the guardrail gave no verdict.
+
 use std::time::Duration;
 
 /// Why text was not judged, with what the operator should do. Bedrock's own words are left out: they may quote the text.
@@ -20,12 +22,19 @@ pub enum Failure {
     #[error("no AWS credentials were found; provide them as for any AWS SDK, or set a Bedrock API key")]
     NoCredentials,
     #[error(
-        "Bedrock denied access; check that the credentials are valid and allow bedrock:ApplyGuardrail on the guardrail"
+        "Bedrock denied access; check that the credentials are valid and allow bedrock:ApplyGuardrail (for `checks`, \
+        bedrock:InvokeGuardrailChecks), with an API key also bedrock:CallWithBearerToken, and for a guardrail under \
+        your own KMS key kms:Decrypt"
     )]
     Denied,
     #[error("Bedrock does not know the guardrail; check its id and version in [guardrails], and the region")]
     UnknownGuardrail,
-    #[error("Bedrock rejected the call with HTTP {0}; check the guardrail's id and version, and the endpoint")]
+    #[error(
+        "the guardrail has a contextual grounding policy, so Bedrock rejects text that comes without a source and a \
+        query; publish a version without that policy, and name it in [guardrails]"
+    )]
+    GroundingPolicy,
+    #[error("Bedrock rejected the call with HTTP {0}; check the guardrail's table in [guardrails], and the endpoint")]
     Rejected(u16),
     #[error("Bedrock is unavailable (HTTP {0}); retry later, and check the AWS Health Dashboard if it lasts")]
     Unavailable(u16),
@@ -39,6 +48,11 @@ pub enum Failure {
         "Bedrock's coverage of the text was partial; check that the guardrail has filters for both input and output"
     )]
     PartialCoverage,
+    #[error(
+        "Bedrock's reply shows no units and no coverage, so nothing was checked; check that the guardrail has filters \
+        for both input and output"
+    )]
+    NothingChecked,
 }
 
 impl Failure {
@@ -56,13 +70,15 @@ impl Failure {
         match self {
             Self::Throttled => "throttled",
             Self::TooLarge { .. } => "too_large",
-            Self::NoCredentials | Self::Denied | Self::UnknownGuardrail | Self::Rejected(_) => "misconfigured",
-            Self::Unintelligible | Self::PartialCoverage => "incomplete",
+            Self::NoCredentials | Self::Denied | Self::UnknownGuardrail | Self::GroundingPolicy | Self::Rejected(_) => {
+                "misconfigured"
+            }
+            Self::Unintelligible | Self::PartialCoverage | Self::NothingChecked => "incomplete",
             _ => "unavailable",
         }
     }
 
-    /// How many attempts a call gets while it fails like this.
+    /// How many attempts a call gets while it fails like this, beside one for each further copy.
     pub(super) fn attempts(&self) -> u32 {
         match self {
             Self::Throttled => 8,

@@ -1,119 +1,90 @@
-//! The way to Bedrock, on which each new line is paid for once. AWS types stop here.
+//! The way to Bedrock, on which each new line is paid for once, by a known owner. AWS types stop here.
+//!
+//! [`Guardrails::judge`] takes [`Submission`]s on a caller's [`Terms`], and returns a [`Judgement`] for each.
 //!
 //! ```text
-//! evaluation   a request's blocks, less what has passed (document) or is on its way (flights)
-//! dispatcher   waits for a connection and the budget, and packs a batch from the fair queue
-//! trace        finds whose lines drew a flagged batch's flag
-//! calls        one paid call with its retries, through the client in `bedrock`
+//! dedupe      leaves out the lines that are cached, unchanged, or in flight for another request
+//! scheduler   queues the rest fairly, packs it into batches, and sends each when a budget allows
+//! backend     makes one call: ApplyGuardrail, or InvokeGuardrailChecks
+//! locate      narrows a flagged call down to its lines, with more calls through the same scheduler
 //! ```
 //!
-//! Text gets smaller as it goes down: a *document* is a block's lines, a *segment* a run of them that must be sent, and
-//! a *piece* the part of a segment that one call carries.
+//! Text gets smaller on its way:
+//!
+//! | Type | Is |
+//! |---|---|
+//! | `Lines` | Text as the guardrail sees it: no blank lines, no indentation, no running line numbers |
+//! | `Document` | One submission's lines, and which of its *windows*, or runs of three lines, are still open |
+//! | `Segment` | A run of a document's lines that must be sent |
+//! | `Piece` | The part of a segment that one call carries |
+//! | `Job` | One request's pieces in the queue. A `Batch` is the jobs of one call |
+//!
+//! It goes to a `Target`, which is one guardrail in one direction. A guardrail has a `GuardrailCopy` in one or more
+//! regions, each with a `Backend` to call and a `Region` whose budget pays. The `Owner` is the request whose share of
+//! the queue and whose daily caps a call counts against.
+//!
+//! A back end answers with `Hit`s on a whole call. The scheduler gives each job an `Answer` that is its alone, `locate`
+//! makes of that an `Outcome` for each piece, and a `Report` adds those up to a segment's flags.
 
-mod assessment;
-mod bedrock;
-mod calls;
-mod dispatcher;
-mod document;
-mod evaluation;
+mod allowance;
+mod backend;
+mod copies;
+mod dedupe;
 mod failure;
-mod flights;
-mod job;
-mod lane;
-mod passage;
-mod queue;
+mod lines;
+mod locate;
+mod numbering;
+mod owner;
+pub mod prices;
+mod scheduler;
 mod segment;
-mod trace;
+mod submission;
+mod target;
+pub mod trial;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::Instant;
 
+pub use self::backend::{DryRun, SetupError};
+use self::copies::GuardrailCopies;
+use self::dedupe::Dedupe;
 pub use self::failure::Failure;
-use self::{
-    bedrock::Client, calls::Calls, dispatcher::Dispatcher, evaluation::Dedupe, job::Order, lane::Lane, lane::Source,
-};
-use crate::checkpoint::{Boundary, Caller, GuardrailPolicy, PerPolicy, Role, Usage};
+use self::owner::Owner;
+pub use self::owner::{Terms, Weights};
+use self::scheduler::Scheduler;
+pub use self::submission::{Judgement, Submission};
+use self::target::Target;
+use crate::checkpoint::{Boundary, Usage};
 use crate::config::Settings;
-use crate::store::{Budget, Flag, Store};
+use crate::store::{Caps, Store};
 
-/// Why the guardrails could not be set up.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("no AWS region is set: add `region` to [bedrock], or set AWS_REGION")]
-    NoRegion,
-}
-
-/// Masked text for one guardrail to judge.
-pub struct Submission<'a> {
-    pub guardrail: &'a str,
-    pub role: Role,
-    pub text: &'a str,
-    pub previous: Option<&'a str>,
-}
-
-/// What came of one submission. Flags count the lines of its text.
-#[derive(Clone, Debug, Default)]
-pub struct Judgement {
-    pub flags: Vec<Flag>,
-    /// Why some of the text was not judged.
-    pub failure: Option<Failure>,
-}
-
-/// Who asks, and how long they wait.
-#[derive(Clone, Debug)]
-pub struct Terms {
-    pub caller: Caller,
-    pub deadline: Instant,
-    /// For the local checks. A command gives them time of their own, so that they run even after a long wait for quota.
-    pub scan_deadline: Instant,
-    /// Its part of a contended budget, against 1 for others.
-    pub weight: f64,
-    /// What its daily cap still allows.
-    pub units_left: Option<f64>,
-}
-
-impl Terms {
-    /// For a process that has one caller.
-    pub fn within(time: Duration) -> Self {
-        let deadline = Instant::now() + time;
-        Self { caller: Caller::anonymous(), deadline, scan_deadline: deadline, weight: 1.0, units_left: None }
-    }
-}
-
-/// All configured guardrails, behind one cache and one budget.
+/// All configured guardrails, behind one cache and one scheduler.
 pub struct Guardrails {
-    lanes: Vec<Arc<Lane>>,
+    targets: Vec<Arc<Target>>,
     dedupe: Dedupe,
+    caps: Arc<Caps>,
 }
 
 impl Guardrails {
-    pub async fn connect(settings: &Settings, store: &Store, budget: Budget) -> Result<Self, SetupError> {
-        Ok(Self::new(Client::connect(&settings.bedrock).await?, settings, store, budget))
+    /// Sets up the AWS clients. It makes no call.
+    pub async fn connect(settings: &Settings, store: &Store) -> Result<Self, SetupError> {
+        Ok(Self::new(&GuardrailCopies::connect(settings, store).await?, settings, store))
     }
 
-    /// Makes no call: it passes everything, and meters it as Bedrock would for these policies.
-    pub fn dry_run(policies: &[GuardrailPolicy], settings: &Settings, store: &Store) -> Self {
-        Self::new(
-            Client::DryRun(PerPolicy::from_fn(|policy| u8::from(policies.contains(&policy)).into())),
-            settings,
-            store,
-            store.budget(settings),
-        )
+    /// With `dry_run` in the place of Bedrock.
+    pub fn dry_run(dry_run: &Arc<DryRun>, settings: &Settings, store: &Store) -> Self {
+        Self::new(&GuardrailCopies::dry_run(dry_run, settings, store), settings, store)
     }
 
-    fn new(client: Client, settings: &Settings, store: &Store, budget: Budget) -> Self {
-        let lanes = settings.guardrails.keys().flat_map(|name| [(name, Source::Input), (name, Source::Output)]);
-        let lanes = lanes.enumerate().map(|(index, (name, source))| {
-            Arc::new(Lane::new(index, name, source, client.region(), settings, &store.keyring))
-        });
-        let lanes = lanes.collect();
-        let calls = Calls::new(client, budget, store.ledger.clone(), settings.bedrock.connections.get());
-        let dispatcher = Dispatcher::start(calls, settings.batch.clone());
-        Self { lanes, dedupe: Dedupe::new(store.cache.clone(), dispatcher) }
+    fn new(copies: &GuardrailCopies, settings: &Settings, store: &Store) -> Self {
+        let scheduler = Scheduler::start(&settings.batch);
+        Self {
+            targets: Target::all(copies, settings, &store.keyring),
+            dedupe: Dedupe::new(store.cache.clone(), scheduler),
+            caps: store.caps.clone(),
+        }
     }
 
     /// Judges each submission, in order. Dropping the future abandons no text that is already queued.
@@ -123,20 +94,26 @@ impl Guardrails {
         boundary: Boundary,
         terms: &Terms,
     ) -> (Vec<Judgement>, Usage) {
-        let mut by_lane: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        let mut indexes_by_target: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, submission) in submissions.iter().enumerate() {
-            if let Some(lane) = self.lanes.iter().position(|lane| lane.carries(submission)) {
-                by_lane.entry(lane).or_default().push(index);
+            if let Some(target) = self.targets.iter().position(|target| target.takes(submission)) {
+                indexes_by_target.entry(target).or_default().push(index);
             }
         }
-        let evaluations = by_lane.iter().map(|(&lane, indexes)| {
-            let order = Arc::new(Order::new(self.lanes[lane].clone(), boundary, terms));
-            self.dedupe.evaluate(order, indexes.iter().map(|&index| &submissions[index]).collect())
+
+        let judging = indexes_by_target.iter().map(|(&target, indexes)| {
+            let owner = Owner::new(self.targets[target].clone(), boundary, terms, &self.caps);
+            self.dedupe.judge(owner.into(), indexes.iter().map(|&index| &submissions[index]).collect())
         });
+        let results = join_all(judging).await;
+
         let unrouted = Judgement { flags: Vec::new(), failure: Some(Failure::UnknownGuardrail) };
-        let (mut judgements, mut usage) = (vec![unrouted; submissions.len()], Usage::default());
-        for (indexes, (judged, used)) in by_lane.values().zip(join_all(evaluations).await) {
-            indexes.iter().zip(judged).for_each(|(&index, judgement)| judgements[index] = judgement);
+        let mut judgements = vec![unrouted; submissions.len()];
+        let mut usage = Usage::default();
+        for (indexes, (judged, used)) in indexes_by_target.values().zip(results) {
+            for (&index, judgement) in indexes.iter().zip(judged) {
+                judgements[index] = judgement;
+            }
             usage += used;
         }
         (judgements, usage)

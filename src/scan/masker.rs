@@ -49,6 +49,44 @@ pub fn mask<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
     (masked + &text[copied..]).into()
 }
 
+/// Leads from a text that [`mask`] made back to the original.
+pub struct MaskOffsets {
+    masks: Vec<PlacedMask>,
+}
+
+struct PlacedMask {
+    in_masked: Range<usize>,
+    in_original: Range<usize>,
+}
+
+impl MaskOffsets {
+    pub fn new(original: &str, secrets: &[Range<usize>]) -> Self {
+        let mut masks: Vec<PlacedMask> = Vec::new();
+        for secret in secrets {
+            let start =
+                masks.last().map_or(secret.start, |last| last.in_masked.end + secret.start - last.in_original.end);
+            let length = MASK.len() + original[secret.clone()].matches('\n').count();
+            masks.push(PlacedMask { in_masked: start..start + length, in_original: secret.clone() });
+        }
+        Self { masks }
+    }
+
+    /// Bytes that reach into a mask take in all of its secret.
+    pub fn in_original(&self, bytes: Range<usize>) -> Range<usize> {
+        let start = self.offset(bytes.start, |secret| secret.start);
+        start..self.offset(bytes.end, |secret| secret.end)
+    }
+
+    fn offset(&self, at: usize, inside: fn(&Range<usize>) -> usize) -> usize {
+        let before = &self.masks[..self.masks.partition_point(|mask| mask.in_masked.start < at)];
+        match before.last() {
+            Some(mask) if at < mask.in_masked.end => inside(&mask.in_original),
+            Some(mask) => mask.in_original.end + at - mask.in_masked.end,
+            None => at,
+        }
+    }
+}
+
 /// The forms in which a secret may stand elsewhere: as written, without its escapes, and piece by piece, since a
 /// key's lines or a value's literals are often repeated with something else between them.
 pub fn forms_of(written: &str) -> Vec<String> {
@@ -165,6 +203,18 @@ mod tests {
 
         let line = expand("<64 b64>", 1);
         assert_eq!(forms_of(&format!("-----BEGIN PRIVATE KEY-----\nkey.pem:2:{line}\n")), [line]);
+    }
+
+    #[test]
+    fn places_in_masked_text_lead_back_to_the_original() {
+        let original = "a s\ns b t c";
+        let secrets = [2..5, 8..9];
+        let masked = mask(original, &secrets);
+        let offsets = MaskOffsets::new(original, &secrets);
+        let last = masked.len() - 1;
+        assert_eq!(&original[offsets.in_original(last..last + 1)], "c");
+        assert_eq!(&original[offsets.in_original(0..4)], "a s\ns");
+        assert_eq!(&original[offsets.in_original(last - 3..last)], "t ");
     }
 
     #[test]

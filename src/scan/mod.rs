@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 pub use self::detection::{Detection, Scan, Unfinished};
 pub use self::language::Language;
 use self::literals::Source;
-pub use self::masker::{MASK, Masker, forms_of, mask};
+pub use self::masker::{MASK, MaskOffsets, Masker, forms_of, mask};
 use self::plan::{Plan, Wake};
 use self::rules::Rules;
 pub use self::secrets::{RETIRED, Retired, RetiredSecret, start_of_open_credential};

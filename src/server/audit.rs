@@ -43,6 +43,7 @@ struct Line<'a> {
     time: jiff::Timestamp,
     caller: &'a str,
     team: Option<&'a str>,
+    user: Option<&'a str>,
     #[serde(flatten)]
     about: &'a About<'a>,
     decision: &'static str,
@@ -93,6 +94,7 @@ impl Audit {
             time: jiff::Timestamp::now(),
             caller: &caller.name,
             team: caller.team.as_deref(),
+            user: caller.user.as_deref(),
             about,
             decision: verdict.decision().name(),
             shadow,

@@ -14,7 +14,7 @@ use tonic::Status;
 
 use super::connections::Connection;
 use super::refusal::Refusal;
-use super::session::Session;
+use super::session::{OnBehalfOf, Session};
 use super::{Service, body, grpc};
 use crate::config::is_loopback;
 
@@ -68,7 +68,8 @@ async fn open_session(service: Arc<Service>, head: &Parts) -> Result<Session, Re
     if let Some(connection) = connection {
         connection.slot.note_request(&identity.caller.name);
     }
-    Session::new(service, state, identity, header(head, "x-turnstop-team"), header(head, "grpc-timeout"))
+    let named = OnBehalfOf { team: header(head, "x-turnstop-team"), user: header(head, "x-turnstop-user") };
+    Session::new(service, state, identity, named, header(head, "grpc-timeout"))
 }
 
 fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {

@@ -20,6 +20,7 @@ mod reload;
 mod rest;
 mod service;
 mod session;
+mod shares;
 mod slots;
 mod stream;
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::audit::About;
 use super::json;
 use super::refusal::Refusal;
-use super::session::Session;
+use super::session::{OnBehalfOf, Session};
 use crate::api::proto;
 use crate::checkpoint::Decision;
 use crate::gateway::{Call, Reply};
@@ -55,7 +55,7 @@ struct LiteLlmAnswer {
 async fn litellm(Extension(session): Admitted, body: Body) -> Result<impl IntoResponse, Refusal> {
     let mut call: Call = json::read(&session, body).await?;
     call.bytes = session.share.bytes();
-    let terms = session.terms(session.caller(call.team()));
+    let terms = session.terms(session.caller(OnBehalfOf { team: call.team(), user: call.user() }));
     let images = Some(call.image_count()).filter(|&count| count > 0);
     let call_id = call.litellm_call_id.take().filter(|id| id.len() <= 64).map(|id| session.masked(&id));
     let (reply, verdict) = call.answer(&session.state.engine, &terms, &session.state.settings.gateway).await?;

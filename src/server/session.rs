@@ -1,18 +1,20 @@
 //! One request, whatever its protocol: its deadline, its share of the budget, and the records of its decision.
 
-use std::sync::Arc;
+use std::num::NonZeroU32;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::time::Instant;
 
 use super::audit::About;
 use super::load;
 use super::refusal::Refusal;
 use super::service::{Service, State};
+use super::shares::Shares;
 use crate::api::proto;
 use crate::auth::Identity;
 use crate::checkpoint::{Caller, Decision, Request, Usage, Verdict};
-use crate::config::Share;
 use crate::guardrail::Terms;
 use crate::metrics::METRICS;
 use crate::store::{Day, Rows, Tally};
@@ -21,12 +23,20 @@ use crate::store::{Day, Rows, Tally};
 const WAY_BACK: Duration = Duration::from_millis(100);
 const USUAL_DAYS: u32 = 30;
 
+/// Whom a request says that it is made for.
+#[derive(Clone, Copy, Default)]
+pub struct OnBehalfOf<'a> {
+    pub team: Option<&'a str>,
+    pub user: Option<&'a str>,
+}
+
 pub struct Session {
     pub state: Arc<State>,
     pub share: load::Share,
     service: Arc<Service>,
     identity: Identity,
     named_team: Option<Box<str>>,
+    named_user: Option<Box<str>>,
     started: Instant,
     deadline: Option<Instant>,
 }
@@ -36,23 +46,35 @@ impl Session {
         service: Arc<Service>,
         state: Arc<State>,
         identity: Identity,
-        team: Option<&str>,
+        named: OnBehalfOf<'_>,
         timeout: Option<&str>,
     ) -> Result<Self, Refusal> {
         let share = service.load.admit(&identity.caller.name)?;
         let started = Instant::now();
         let deadline = timeout.and_then(parse_timeout).map(|asked| started + asked - WAY_BACK.min(asked / 5));
-        Ok(Self { state, share, service, identity, named_team: team.map(Into::into), started, deadline })
+        let named_team = named.team.map(Into::into);
+        let named_user = named.user.map(Into::into);
+        Ok(Self { state, share, service, identity, named_team, named_user, started, deadline })
     }
 
-    /// A gateway names the team that it speaks for, unless its own identity belongs to one.
-    pub fn caller(&self, team: Option<&str>) -> Caller {
+    /// Only a gateway is believed: anybody else could spend another team's cap, or gain shares by making up names.
+    /// What the body says comes before the headers, and the key's own team before both.
+    pub fn caller(&self, in_body: OnBehalfOf<'_>) -> Caller {
         let caller = self.identity.caller.clone();
-        if caller.team.is_some() {
+        let team = in_body.team.or(self.named_team.as_deref()).filter(|_| caller.team.is_none());
+        let user = in_body.user.or(self.named_user.as_deref());
+        if !self.identity.is_gateway {
+            if team.or(user).is_some() {
+                warn_of_ignored_names(&caller);
+            }
             return caller;
         }
-        let named = team.or(self.named_team.as_deref()).map(|team| self.masked(team));
-        caller.in_team(named.as_deref())
+
+        let caller = caller.for_user(user.map(|user| self.masked(user)).as_deref());
+        match team {
+            Some(team) => caller.in_team(Some(&self.masked(team))),
+            None => caller,
+        }
     }
 
     /// A label from the caller, as it may stand in the audit line and the ledger.
@@ -64,26 +86,9 @@ impl Session {
 
     pub fn terms(&self, caller: Caller) -> Terms {
         let settings = &self.state.settings;
-        let ledger = &self.service.store.ledger;
-        let own = settings.callers.get(&*caller.name).or(settings.callers.get("*")).copied().unwrap_or_default();
-        let team = caller
-            .team
-            .as_ref()
-            .and_then(|team| settings.teams.get(&**team).or(settings.teams.get("*")))
-            .copied()
-            .unwrap_or_default();
-        let left = |share: Share, fits: &dyn Fn(&Caller) -> bool| {
-            share.daily_units.map(|cap| f64::from(cap) - ledger.spent_today(fits))
-        };
-        let caps = [left(own, &|other| other.name == caller.name), left(team, &|other| other.team == caller.team)];
         let deadline = self.deadline.unwrap_or_else(|| Instant::now() + settings.limits.deadline);
-        Terms {
-            deadline,
-            scan_deadline: deadline,
-            weight: team.weight.or(own.weight).map_or(1.0, |weight| weight.get().into()),
-            units_left: caps.into_iter().flatten().reduce(f64::min),
-            caller,
-        }
+        let shares = Shares::of(&caller, settings);
+        Terms { deadline, scan_deadline: deadline, weights: shares.weights(), caps: shares.caps(), caller }
     }
 
     pub async fn check(
@@ -95,7 +100,7 @@ impl Session {
         if request.blocks.len() > limit {
             return Err(Refusal::TooLarge { limit, unit: "blocks", setting: "request_blocks" });
         }
-        let terms = self.terms(self.caller(None));
+        let terms = self.terms(self.caller(OnBehalfOf::default()));
         let verdict = self.state.engine.check(Request::try_from(request)?, &terms).await;
         Ok(self.conclude(&terms.caller, &About { route, ..About::default() }, verdict).into())
     }
@@ -138,6 +143,18 @@ impl Session {
         let Rows { mut rows, is_complete } = self.service.store.usage(days).await;
         rows.retain(|((_, caller), _)| self.identity.is_admin || caller.name == self.identity.caller.name);
         proto::GetUsageResponse { rows: rows.into_iter().map(Into::into).collect(), complete: is_complete }
+    }
+}
+
+/// A gateway with the wrong kind of key would otherwise lose its teams' caps without a word.
+fn warn_of_ignored_names(caller: &Caller) {
+    static WARNINGS: LazyLock<DefaultDirectRateLimiter> =
+        LazyLock::new(|| RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)));
+    if WARNINGS.check().is_ok() {
+        tracing::warn!(
+            caller = &*caller.name,
+            "the team or user that this caller names is ignored; a gateway needs a key from `keys add NAME --gateway`"
+        );
     }
 }
 

@@ -10,11 +10,11 @@ use tonic::{Status, Streaming};
 
 use super::audit::About;
 use super::refusal::Refusal;
-use super::session::Session;
+use super::session::{OnBehalfOf, Session};
 use crate::api::proto::check_stream_response::Event;
 use crate::api::proto::{CheckStreamRequest, CheckStreamResponse};
 use crate::checkpoint::{Check, Reason, Unchecked, Verdict};
-use crate::gateway::{Progress, StreamCheck};
+use crate::gateway::{Release, StreamCheck};
 
 /// After this long without a delta, prose is checked without waiting for a full unit.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -35,25 +35,24 @@ pub fn events(
     let exchange = Exchange { session, deltas: deltas.fuse(), check: None, is_all_released: false, is_recorded: false };
     futures_util::stream::try_unfold(Some(exchange), async |exchange| {
         let Some(mut exchange) = exchange else { return Ok(None) };
-        let (event, rest) = match exchange.release_more().await? {
-            Some(offset) => (Event::SafeOffset(offset as u32), Some(exchange)),
-            None => (Event::Verdict(exchange.conclude(None).into()), None),
+        let Some(Release { offset, edits }) = exchange.release_more().await? else {
+            let event = Some(Event::Verdict(exchange.conclude(None).into()));
+            return Ok(Some((CheckStreamResponse { event, edits: Vec::new() }, None)));
         };
-        Ok(Some((CheckStreamResponse { event: Some(event) }, rest)))
+        let event = Some(Event::SafeOffset(offset as u32));
+        let edits = edits.into_iter().map(Into::into).collect();
+        Ok(Some((CheckStreamResponse { event, edits }, Some(exchange))))
     })
 }
 
 impl Exchange {
-    /// The next offset, or `None` when only the verdict is left.
-    async fn release_more(&mut self) -> Result<Option<usize>, Status> {
+    /// `None` when only the verdict is left.
+    async fn release_more(&mut self) -> Result<Option<Release>, Status> {
         let cut = if self.is_all_released { None } else { self.next_cut().await? };
         let (Some(cut), Some(check)) = (cut, &mut self.check) else { return Ok(None) };
-        let terms = self.session.terms(self.session.caller(None));
+        let terms = self.session.terms(self.session.caller(OnBehalfOf::default()));
         self.is_all_released = self.deltas.is_done();
-        Ok(match check.advance(cut, &self.session.state.engine, &terms).await {
-            Progress::Safe(offset) => Some(offset),
-            Progress::Stopped => None,
-        })
+        Ok(check.advance(cut, &self.session.state.engine, &terms).await)
     }
 
     async fn next_cut(&mut self) -> Result<Option<usize>, Status> {
@@ -98,7 +97,11 @@ impl Exchange {
         if let Some(gap) = gap {
             verdict.leave_unchecked(gap);
         }
-        self.session.conclude(&self.session.caller(None), &About { route: "stream", ..About::default() }, verdict)
+        self.session.conclude(
+            &self.session.caller(OnBehalfOf::default()),
+            &About { route: "stream", ..About::default() },
+            verdict,
+        )
     }
 }
 

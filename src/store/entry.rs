@@ -3,8 +3,6 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::Action;
-
 /// Whole seconds since 1970: four bytes, since there is one for every cached line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UnixTime(pub(super) u32);
@@ -40,6 +38,16 @@ impl Entry {
 pub struct Flag {
     pub label: Label,
     pub lines: Range<usize>,
+    /// Where a value that is to be masked stands in them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
+}
+
+/// Bytes from the start of a flag's first line to the value, and from the start of its last line to the value's end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Columns {
+    pub start: usize,
+    pub end: usize,
 }
 
 /// An objection in the guardrail's own terms. It never holds the text that matched.
@@ -48,7 +56,17 @@ pub struct Label {
     pub kind: LabelKind,
     /// The filter's or entity's type, or the name that the operator gave a topic or a regex.
     pub name: String,
-    pub action: Action,
+    #[serde(rename = "action")]
+    pub effect: Effect,
+}
+
+/// What the guardrail does with the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Block,
+    Mask,
+    Detect,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

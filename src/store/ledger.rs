@@ -11,8 +11,8 @@ use super::UnixTime;
 use crate::checkpoint::{Caller, Usage};
 
 const SECONDS_PER_DAY: u32 = 24 * 3600;
-/// Gateways name the teams, so there could be any number. Past this, a caller's further teams count as one.
-const MOST_ROWS: usize = 100_000;
+/// Gateways name the teams and users, so there could be any number. Past this, further ones are booked to the gateway.
+const MOST_ROWS: usize = 500_000;
 
 /// A day in UTC, counted from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,6 +56,20 @@ impl AddAssign for Tally {
 
 pub type Row = ((Day, Caller), Tally);
 
+/// Text units of one day.
+pub struct Spent {
+    /// By this process.
+    pub own: f64,
+    /// By the other replicas, as of the last heartbeat.
+    pub others: f64,
+}
+
+impl Spent {
+    pub fn total(&self) -> f64 {
+        self.own + self.others
+    }
+}
+
 /// What the shared store has yet to be told.
 pub(super) struct Changes {
     pub rows: Vec<Row>,
@@ -75,27 +89,48 @@ struct Books {
     others: Vec<Row>,
 }
 
+impl Books {
+    /// The row to write to. It counts as changed.
+    fn tally_of(&mut self, day: Day, caller: &Caller) -> &mut Tally {
+        let mut key = (day, caller.clone());
+        if !self.own.contains_key(&key) {
+            let oldest = *Day::last(Day::KEPT).start();
+            while let Some(expired) = self.own.first_entry().filter(|first| first.key().0 < oldest) {
+                self.changed.remove(&expired.remove_entry().0);
+            }
+            if self.own.len() >= MOST_ROWS {
+                key.1 = Caller::named(&caller.name);
+            }
+        }
+        self.changed.insert(key.clone());
+        self.own.entry(key).or_default()
+    }
+}
+
 impl Ledger {
     pub fn record(&self, caller: &Caller, tally: Tally) {
-        let (mut books, mut key) = (self.0.lock(), (Day::today(), caller.clone()));
-        if !books.own.contains_key(&key) {
-            let oldest = *Day::last(Day::KEPT).start();
-            while books.own.first_key_value().is_some_and(|((day, _), _)| *day < oldest) {
-                let expired = books.own.pop_first();
-                expired.map(|(key, _)| books.changed.remove(&key));
-            }
-            key.1.team = key.1.team.filter(|_| books.own.len() < MOST_ROWS);
-        }
-        *books.own.entry(key.clone()).or_default() += tally;
-        books.changed.insert(key);
+        self.record_on(Day::today(), caller, tally);
     }
 
-    /// The units that the callers who fit have spent today, on all replicas.
-    pub fn spent_today(&self, fits: impl Fn(&Caller) -> bool) -> f64 {
-        let (books, today) = (self.0.lock(), Day::today());
-        let rows =
-            books.own.range((today, Caller::named(""))..).chain(books.others.iter().map(|(key, tally)| (key, tally)));
-        rows.filter(|((day, caller), _)| *day == today && fits(caller)).map(|(_, tally)| tally.usage.spent).sum()
+    pub(super) fn record_on(&self, day: Day, caller: &Caller, tally: Tally) {
+        *self.0.lock().tally_of(day, caller) += tally;
+    }
+
+    pub(super) fn amend(&self, day: Day, caller: &Caller, estimate: Usage, actual: Usage) {
+        self.0.lock().tally_of(day, caller).usage.amend(estimate, actual);
+    }
+
+    /// What the callers who fit have spent today.
+    pub(super) fn spent_today(&self, fits: impl Fn(&Caller) -> bool) -> Spent {
+        let today = Day::today();
+        let units = |(day, caller): &(Day, Caller), tally: &Tally| {
+            if *day == today && fits(caller) { tally.usage.spent } else { 0.0 }
+        };
+        let books = self.0.lock();
+        Spent {
+            own: books.own.range((today, Caller::named(""))..).map(|(key, tally)| units(key, tally)).sum(),
+            others: books.others.iter().map(|(key, tally)| units(key, tally)).sum(),
+        }
     }
 
     /// This process's rows added to those of others, in order.

@@ -3,41 +3,65 @@
 //! Each lives in this process. With a `[store]`, replicas also share each through Valkey, and fall back on their own
 //! copy whenever that does not answer.
 
-mod bucket;
 mod budget;
 mod cache;
+mod caps;
 mod entry;
 mod key;
 mod ledger;
-mod pace;
 mod passes;
 mod retired_file;
 mod shared_retired;
 mod valkey;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
+use self::budget::Sharing;
 pub use self::budget::{Budget, Outlook};
 pub use self::cache::Cache;
-pub use self::entry::{Entry, Flag, Label, LabelKind, UnixTime};
+pub use self::caps::{Account, Booking, Cap, Caps, Payer};
+pub use self::entry::{Columns, Effect, Entry, Flag, Label, LabelKind, UnixTime};
 pub use self::key::{Key, KeyMap, KeySet, Keyring};
 pub use self::ledger::{Day, Ledger, Row, Tally};
 pub use self::passes::Passes;
 pub use self::retired_file::RetiredFile;
 use self::shared_retired::SharedRetired;
 pub use self::valkey::{Rows, Valkey};
-use crate::config::{ConfigError, Settings};
+use crate::config::{ConfigError, Quota, Settings};
 use crate::scan::Retired;
 
 pub struct Store {
     pub keyring: Keyring,
     pub cache: Arc<Cache>,
     pub ledger: Arc<Ledger>,
+    pub caps: Arc<Caps>,
     pub valkey: Option<Arc<Valkey>>,
+    /// They outlive a reload, so that the old settings' calls and the new ones' draw on the same.
+    budgets: Mutex<HashMap<BudgetName, Arc<Budget>>>,
+    /// Where to share the budgets if there is no shared store.
+    budget_folder: Option<PathBuf>,
     retired: Option<Arc<SharedRetired>>,
     heartbeat: Option<AbortHandle>,
+}
+
+/// Bedrock has a quota for each operation in each region.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct BudgetName {
+    pub operation: Operation,
+    pub region: String,
+    /// It is the region of `[bedrock]`, and not only that of a copy.
+    pub is_main_region: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operation {
+    ApplyGuardrail,
+    InvokeGuardrailChecks,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,8 +80,11 @@ impl Store {
         Ok(Self {
             keyring: valkey.keyring,
             cache: Cache::new(&settings.cache, Some(valkey.clone())).into(),
+            caps: Caps::new(ledger.clone(), Some(valkey.clone())).into(),
             ledger,
             valkey: Some(valkey),
+            budgets: Mutex::default(),
+            budget_folder: None,
             retired: Some(retired),
             heartbeat: Some(heartbeat.abort_handle()),
         })
@@ -70,11 +97,15 @@ impl Store {
 
     /// Uses no network. Of a shared store it has only this machine's copy of the retired secrets, if there is one.
     pub fn offline(settings: &Settings) -> Result<Self, ConfigError> {
+        let ledger = Arc::new(Ledger::default());
         Ok(Self {
             keyring: Keyring::random()?,
             cache: Cache::new(&settings.cache, None).into(),
-            ledger: Arc::default(),
+            caps: Caps::new(ledger.clone(), None).into(),
+            ledger,
             valkey: None,
+            budgets: Mutex::default(),
+            budget_folder: None,
             retired: settings.store.as_ref().map(|shared| SharedRetired::from_copy(shared).into()),
             heartbeat: None,
         })
@@ -93,8 +124,32 @@ impl Store {
         self.retired.as_ref()?.count()
     }
 
-    pub fn budget(&self, settings: &Settings) -> Budget {
-        Budget::new(&settings.budget, self.valkey.clone())
+    /// For a command: others of the same user may be spending the same quota.
+    pub fn share_budgets_in(&mut self, folder: Option<PathBuf>) {
+        self.budget_folder = folder;
+    }
+
+    /// The one budget of this name, with these quotas from now on.
+    pub fn budget(&self, name: &BudgetName, quotas: &[Quota]) -> Arc<Budget> {
+        let mut budgets = self.budgets.lock();
+        let budget = budgets.entry(name.clone()).and_modify(|budget| budget.set_quotas(quotas));
+        budget.or_insert_with(|| Budget::new(quotas, self.sharing_of(name)).into()).clone()
+    }
+
+    fn sharing_of(&self, name: &BudgetName) -> Sharing {
+        let region = &name.region;
+        let operation = match name.operation {
+            Operation::ApplyGuardrail => "apply",
+            Operation::InvokeGuardrailChecks => "checks",
+        };
+        match (&self.valkey, &self.budget_folder) {
+            (Some(valkey), _) if name.is_main_region && name.operation == Operation::ApplyGuardrail => {
+                Sharing::Store(valkey.clone(), "turnstop:1:budget".into())
+            }
+            (Some(valkey), _) => Sharing::Store(valkey.clone(), format!("turnstop:1:budget:{operation}:{region}")),
+            (None, Some(folder)) => Sharing::File(folder.join(format!("budget-1-{operation}-{region}.json"))),
+            (None, None) => Sharing::Nobody,
+        }
     }
 
     /// The rows of these days, of all replicas if the store answers.

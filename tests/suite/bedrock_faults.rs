@@ -20,6 +20,7 @@ async fn no_fault_gives_allow_or_is_cached() {
         (Fault::ErrorInside200, "endpoint"),
         (Fault::UnknownAction, "no known verdict"),
         (Fault::PartialCoverage, "coverage"),
+        (Fault::NothingChecked, "nothing was checked"),
         (Fault::Delay(Duration::from_secs(60)), "timeout_ms"),
     ];
     for (seed, (fault, advice)) in (0..).zip(faults) {
@@ -74,7 +75,9 @@ async fn a_wrong_set_up_is_named() {
     let simulator = Simulator::start(Options::instant()).await;
     let settings = guarded(&simulator, AMPLE);
     let without_keys = Sandbox::new().with("AWS_ACCESS_KEY_ID", "").with("AWS_SECRET_ACCESS_KEY", "");
+    let grounded = Simulator::start(Options { grounding: true, ..Options::instant() }).await;
     let cases = [
+        (Sandbox::new(), guarded(&grounded, AMPLE), "publish a version without that policy"),
         (Sandbox::new(), settings.replace("abc123", UNKNOWN_ID), "does not know the guardrail"),
         (Sandbox::new(), settings.replace(&simulator.url(), "http://127.0.0.1:1"), "unreachable"),
         (without_keys, settings, "no AWS credentials"),

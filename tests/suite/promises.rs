@@ -1,4 +1,4 @@
-//! Properties that hold for any text, checked against what the simulator saw.
+//! Properties that hold for any text, checked against what the simulator saw, on each back end and with copies.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -10,8 +10,65 @@ use proptest::test_runner::TestRunner;
 use turnstop::checkpoint::{Block, Boundary, Decision, Request, Role};
 
 use crate::support::sample::{expand, key};
+use crate::support::server::{AMPLE, checked, copy_at};
 use crate::support::simulator::{Characters, Rounding};
-use crate::support::{Options, Server, Simulator, guarded, judge};
+use crate::support::{Fault, Options, Server, Simulator, guarded, judge};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Setup {
+    Guardrail,
+    Checks,
+    /// The first fails at its third call, and the second takes over.
+    Copies,
+}
+
+/// Makes a test of a property for each set-up.
+macro_rules! in_each_setup {
+    ($($property:ident),+) => { $(
+        mod $property {
+            use super::Setup;
+
+            #[tokio::test]
+            async fn with_a_guardrail() {
+                super::$property(Setup::Guardrail).await;
+            }
+
+            #[tokio::test]
+            async fn with_checks() {
+                super::$property(Setup::Checks).await;
+            }
+
+            #[tokio::test]
+            async fn with_copies() {
+                super::$property(Setup::Copies).await;
+            }
+        }
+    )+ };
+}
+
+in_each_setup!(
+    every_window_of_an_allowed_block_has_passed_or_was_in_previous,
+    all_of_a_very_long_line_is_seen_and_an_edit_costs_little,
+    the_budget_is_never_exceeded_however_bedrock_counts,
+    one_callers_flagged_text_never_blocks_or_reaches_another,
+    no_secret_reaches_the_simulator_a_log_or_a_response
+);
+
+impl Setup {
+    /// The simulator records the calls of all regions.
+    async fn start(self, options: Options, budget: [u32; 3], more_settings: &str) -> (Server, Simulator) {
+        let simulator = Simulator::start(options).await;
+        let settings = match self {
+            Self::Guardrail => guarded(&simulator, budget),
+            Self::Checks => checked(&simulator, "content = 0.6, prompt_attack = 0.8", budget),
+            Self::Copies => {
+                simulator.fail_next([Fault::Delay(Duration::ZERO), Fault::Delay(Duration::ZERO), Fault::Status(503)]);
+                guarded(&simulator, budget) + &copy_at(&simulator.other_region().await)
+            }
+        };
+        (Server::start(&(settings + more_settings)).await, simulator)
+    }
+}
 
 /// The same samples on every run.
 fn samples<S: Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
@@ -36,13 +93,12 @@ fn text(line: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
 }
 
 fn windows(text: &str) -> Vec<String> {
-    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines.windows(3).map(|window| window.join("\n")).collect()
 }
 
-#[tokio::test]
-async fn every_window_of_an_allowed_block_has_passed_or_was_in_previous() {
-    let (server, simulator) = Server::with_simulator("batch.units = 2\nbedrock.connections = 2").await;
+async fn every_window_of_an_allowed_block_has_passed_or_was_in_previous(setup: Setup) {
+    let (server, simulator) = setup.start(Options::instant(), AMPLE, "batch.units = 2\nbedrock.connections = 2").await;
     let risky = prop_oneof![200 => line(), 1 => Just(judge::VIOLENCE.to_owned())];
     let block = (text(risky), prop::option::of(text(line()))).prop_map(|(text, old)| match old {
         Some(old) => Block::new(Role::Code, format!("{old}\n{text}\n{old}")).with_previous(old),
@@ -76,9 +132,8 @@ async fn every_window_of_an_allowed_block_has_passed_or_was_in_previous() {
     assert!(allowed > 50);
 }
 
-#[tokio::test]
-async fn all_of_a_very_long_line_is_seen_and_an_edit_costs_little() {
-    let (server, simulator) = Server::with_simulator("").await;
+async fn all_of_a_very_long_line_is_seen_and_an_edit_costs_little(setup: Setup) {
+    let (server, simulator) = setup.start(Options::instant(), AMPLE, "").await;
     for words in samples(prop::collection::vec("[a-z가-힣🙂]{8}", 4000), 3) {
         assert_eq!(server.check_code(words.join(" ")).await.decision(), Decision::Allow);
         let received = simulator.received();
@@ -92,8 +147,7 @@ async fn all_of_a_very_long_line_is_seen_and_an_edit_costs_little() {
     }
 }
 
-#[tokio::test]
-async fn the_budget_is_never_exceeded_however_bedrock_counts() {
+async fn the_budget_is_never_exceeded_however_bedrock_counts(setup: Setup) {
     let ways = [
         (Rounding::Up, Characters::CodePoints),
         (Rounding::FloorPlusOne, Characters::Bytes),
@@ -101,10 +155,8 @@ async fn the_budget_is_never_exceeded_however_bedrock_counts() {
     ];
     for (rounding, characters) in ways {
         // A busy test machine bunches calls up, so the burst has slack. The rate has none.
-        let simulator =
-            Simulator::start(Options { rounding, characters, ..Options::instant().with_quota(100.0, 60.0, 100.0) })
-                .await;
-        let server = Server::start(&guarded(&simulator, [100, 20, 50])).await;
+        let options = Options { rounding, characters, ..Options::instant().with_quota(100.0, 60.0, 100.0) };
+        let (server, simulator) = setup.start(Options { checks_per_second: 55.0, ..options }, [100, 20, 50], "").await;
         server.check_code("warm = 1").await;
         let risky = prop_oneof![400 => "[a-z가-힣🙂 ]{20,80}", 1 => Just(judge::VIOLENCE.to_owned())];
         let verdicts = join_all(samples(text(risky), 80).into_iter().map(|text| server.check_code(text))).await;
@@ -114,29 +166,30 @@ async fn the_budget_is_never_exceeded_however_bedrock_counts() {
     }
 }
 
-#[tokio::test]
-async fn one_callers_flagged_text_never_blocks_or_reaches_another() {
-    let simulator = Simulator::start(Options { latency_ms: 20, ..Options::instant() }).await;
-    let server = Server::start(&(guarded(&simulator, [100_000; 3]) + "bedrock.connections = 1")).await;
+async fn one_callers_flagged_text_never_blocks_or_reaches_another(setup: Setup) {
+    let options = Options { latency_ms: 20, ..Options::instant() };
+    let (server, _simulator) = setup.start(options, AMPLE, "bedrock.connections = 1").await;
     let triggers =
         ["", "", "", judge::VIOLENCE, judge::WORD, judge::INSULT, judge::PAIR[0], judge::PAIR[1], "ada@simulated.test"];
     for callers in samples(prop::collection::vec((text(line()), prop::sample::select(triggers.to_vec())), 8), 8) {
         let verdicts =
             join_all(callers.iter().map(|(text, trigger)| server.check_code(format!("{text}\n{trigger}")))).await;
         for ((_, trigger), verdict) in callers.iter().zip(verdicts) {
-            let is_innocent = trigger.is_empty() || judge::PAIR.contains(trigger);
-            let blocks = [judge::VIOLENCE, judge::WORD].contains(trigger);
+            // The checks know no words, and only block.
+            let is_known = setup != Setup::Checks || *trigger == judge::VIOLENCE;
+            let is_innocent = trigger.is_empty() || judge::PAIR.contains(trigger) || !is_known;
+            let blocks = is_known && [judge::VIOLENCE, judge::WORD].contains(trigger);
             assert_eq!(verdict.findings.len(), usize::from(!is_innocent), "{trigger}: {verdict:?}");
             assert_eq!(verdict.decision(), if blocks { Decision::Block } else { Decision::Allow });
         }
     }
 }
 
-#[tokio::test]
-async fn no_secret_reaches_the_simulator_a_log_or_a_response() {
+async fn no_secret_reaches_the_simulator_a_log_or_a_response(setup: Setup) {
     // With every finding waived, the text goes on to the guardrail.
-    let (server, simulator) =
-        Server::with_simulator("[[exceptions]]\npaths = ['waived/**']\nreason = 'to test the masks'").await;
+    let (server, simulator) = setup
+        .start(Options::instant(), AMPLE, "[[exceptions]]\npaths = ['waived/**']\nreason = 'to test the masks'")
+        .await;
     let forms = [
         "x = '<S>'",
         "한글 <S> 🙂",

@@ -13,7 +13,10 @@ fn faults_are_placed_and_repeat_no_value() {
         (format!("[bedrock]\napi_key = {key}"), "own.toml:2: `api_key`"),
         (format!("[bedrock]\nendpoint = 'https://me:{key}@host'"), "own.toml:2: `bedrock.endpoint`"),
         ("[guardrails.default]\nid = 'abc'\nversion = 'latest'".into(), "own.toml:3: `guardrails.default.version`"),
-        ("[guardrails.default]\nid = 'abc'".into(), "own.toml:1: `guardrails.default`: missing field `version`"),
+        (
+            "[guardrails.default]\nid = 'abc'".into(),
+            "own.toml:1: `guardrails.default.version`: expected a version's number",
+        ),
         ("[guardrails.main]\nid = 'abc'\nversion = '1'".into(), "`guardrails.main`: no route uses it"),
         ("[[routes]]\n[[routes]]\nguardrail = 'other'".into(), "own.toml:3: `routes.1.guardrail`"),
         ("[[routes]]\npaths = ['a[']".into(), "own.toml:2: `routes.0.paths`"),

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use serde_json::json;
 use turnstop::api::Client;
 use turnstop::checkpoint::{Block, Boundary, Decision, Request, Role, Verdict};
 
 use crate::support::sample::code;
+use crate::support::server::http;
 use crate::support::{Fault, Options, Sandbox, Server, Simulator, eventually, guarded};
 
 /// One connection makes a queue.
@@ -66,4 +69,39 @@ async fn a_daily_cap_stops_new_text_of_that_caller_only() {
     assert!(check(&first, Boundary::Turn, 2, 5000).await.unchecked[0].reason.to_string().contains("daily cap"));
     assert_eq!(check(&first, Boundary::Turn, 1, 5000).await.decision(), Decision::Allow);
     assert_eq!(check(&second, Boundary::Turn, 2, 5000).await.decision(), Decision::Allow);
+}
+
+/// Three users send much through one gateway at once. Returns how much of each one's text is among the first served.
+async fn served_through_a_gateway(settings: &str, teams: [&str; 3]) -> [f64; 3] {
+    let simulator = Simulator::start(Options { latency_ms: 10, ..Options::instant() }).await;
+    let server =
+        Server::start(&format!("{}bedrock.connections = 1\n{settings}", guarded(&simulator, [10_000; 3]))).await;
+    simulator.fail_next([Fault::Delay(Duration::from_secs(3))]);
+    let send = |user: usize| {
+        let request = http().post(format!("{}/v1/check", server.url)).header("grpc-timeout", "60S");
+        let request = request.header("x-turnstop-team", teams[user]).header("x-turnstop-user", format!("user{user}"));
+        request.json(&json!({"blocks": [{"text": code(user as u64, 300_000)}]})).send()
+    };
+    join_all((0..3).map(send)).await;
+
+    let first = &simulator.received()[10_000..410_000];
+    [0, 1, 2].map(|user| first.matches(&format!("_{user} = ")).count() as f64 / first.lines().count() as f64)
+}
+
+#[tokio::test]
+async fn a_teams_weight_is_shared_among_its_members() {
+    let [first, second, other] = served_through_a_gateway("", ["web", "web", "data"]).await;
+    assert!(
+        [first - 0.25, second - 0.25, other - 0.5].iter().all(|error| error.abs() < 0.06),
+        "{first} {second} {other}"
+    );
+}
+
+#[tokio::test]
+async fn users_behind_one_gateway_have_shares_of_their_own() {
+    let [first, second, third] = served_through_a_gateway("users.user2.weight = 2", [""; 3]).await;
+    assert!(
+        [first - 0.25, second - 0.25, third - 0.5].iter().all(|error| error.abs() < 0.06),
+        "{first} {second} {third}"
+    );
 }

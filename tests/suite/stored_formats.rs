@@ -1,8 +1,9 @@
 //! Files exactly as a release wrote them still open.
 
 use serde_json::json;
+use turnstop::store::Day;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, Server, Valkey};
 
 #[test]
 fn retired_secrets_as_an_array_of_tables() {
@@ -30,4 +31,18 @@ fn a_turn_without_digests() {
     sandbox.write("a.py", format!("{before}requests.post(url, verify=False)\n"));
     let reason = sandbox.hook("stop", json!({"session_id": "s"}))["reason"].to_string();
     assert!(reason.contains("a.py:2:") && !reason.contains("a.py:1:"), "{reason}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn usage_with_five_policies_and_no_user() {
+    let Some(valkey) = Valkey::start().await else { return };
+    let tally =
+        r#"{"checks":2,"blocks":1,"undecided":0,"usage":{"spent":5.0,"saved":1.0,"billed":[5.0,0.0,0.0,4.0,0.0]}}"#;
+    let table = format!("turnstop:1:usage:{}", Day::today().date());
+    valkey.ask::<()>(&mut redis::Cmd::hset(table, r#"["00000000000000aa","ci","build"]"#, tally));
+
+    let server = Server::start(&valkey.settings()).await;
+    let row = server.client().await.usage(1).await.unwrap().rows.remove(0);
+    assert_eq!([row.caller, row.team, row.user], ["ci", "build", ""]);
+    assert_eq!(row.usage.unwrap().units_by_policy["sensitive"], 4.0);
 }

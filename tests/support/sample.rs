@@ -24,6 +24,17 @@ pub fn with_line(text: &str, index: usize, line: &str) -> String {
     lines.join("\n") + "\n"
 }
 
+/// `text` with a prefix before each line, made from its number.
+pub fn numbered(text: &str, prefix: impl Fn(usize) -> String) -> String {
+    (1..).zip(text.lines()).map(|(number, line)| format!("{}{line}\n", prefix(number))).collect()
+}
+
+/// `text` with something that the content filter blocks at the end of every so many lines.
+pub fn flagged_every(text: &str, lines: usize) -> String {
+    let end = |number: usize| if number.is_multiple_of(lines) { super::judge::VIOLENCE } else { "" };
+    (1..).zip(text.lines()).map(|(number, line)| format!("{line}{}\n", end(number))).collect()
+}
+
 /// A key whose rule is `anthropic-api-key`.
 pub fn key(seed: u64) -> String {
     expand("sk-ant-api03-<93 url>AA", seed)

@@ -20,10 +20,28 @@ pub struct Server {
 }
 
 /// Settings that name the simulator's guardrail, with this budget.
-pub fn guarded(simulator: &Simulator, [units, burst, requests]: [u32; 3]) -> String {
+pub fn guarded(simulator: &Simulator, budget: [u32; 3]) -> String {
+    format!("guardrails.default.id = 'abc123'\nguardrails.default.version = '1'\n{}", calling(simulator, budget))
+}
+
+/// The same for InvokeGuardrailChecks, with these keys of its table.
+pub fn checked(simulator: &Simulator, checks: &str, budget: [u32; 3]) -> String {
     format!(
-        "guardrails.default = {{ id = 'abc123', version = '1' }}\n\
-         bedrock.region = 'us-east-1'\nbedrock.endpoint = '{}'\n\
+        "guardrails.default.checks = {{ {checks} }}\nbudget.checks_per_second = {}\n{}",
+        budget[2],
+        calling(simulator, budget)
+    )
+}
+
+/// What to add to [`guarded`] for a copy in another region.
+pub fn copy_at(simulator: &Simulator) -> String {
+    let copy = format!("region = 'us-west-2', id = 'def456', version = '2', endpoint = '{}'", simulator.url());
+    format!("guardrails.default.copies = [{{ {copy} }}]\n")
+}
+
+fn calling(simulator: &Simulator, [units, burst, requests]: [u32; 3]) -> String {
+    format!(
+        "bedrock.region = 'us-east-1'\nbedrock.endpoint = '{}'\n\
          budget.units_per_second = {units}\nbudget.burst = {burst}\nbudget.requests_per_second = {requests}\n",
         simulator.url()
     )

@@ -12,16 +12,19 @@ use anyhow::ensure;
 use clap::Args;
 use serde::Serialize;
 
-use self::replay::{INLINE_INTERVAL, Units};
+use self::quotas::{CHECKS_PER_SECOND, RegionQuotas};
+use self::replay::{Habits, INLINE_INTERVAL, MODEL_CALLS_PER_TURN, MOST_LINES_READ, Spending, Totals};
 use super::{DataFormat, print};
 use crate::checkpoint::{GuardrailPolicy, PerPolicy};
 use crate::git::{Git, GitError};
+use crate::guardrail::prices;
 use crate::report::{progress_bar, table, write_json};
 use crate::text::printable;
 
 /// Demand is uneven, so only this much of the quota is counted on.
 const USABLE: f64 = 0.5;
-const BAR_WIDTH: f64 = 24.0;
+const HOURS_PER_DAY: usize = 8;
+const BAR_WIDTH: f64 = 16.0;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -37,12 +40,18 @@ pub struct Arguments {
     /// The account's own quota for each policy, instead of the region's
     #[arg(long, value_name = "UNITS")]
     units_per_second: Option<NonZeroU32>,
+    /// The account's own quota of ApplyGuardrail calls, instead of the region's
+    #[arg(long, value_name = "COUNT")]
+    requests_per_second: Option<NonZeroU32>,
     /// The policies that the guardrail has
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "content,sensitive")]
     policies: Vec<GuardrailPolicy>,
     /// How many changes of an average commit's size one developer's agents make in a busy hour
     #[arg(long, value_name = "COUNT", default_value = "60")]
     changes_per_hour: NonZeroU32,
+    /// How many files an agent reads for each change, beside those that it changes
+    #[arg(long, value_name = "COUNT", default_value = "3")]
+    other_reads: u8,
     #[arg(long, value_enum, default_value_t)]
     format: DataFormat,
 }
@@ -52,17 +61,31 @@ pub struct Arguments {
 struct Plan {
     commits: usize,
     units_per_second: f64,
+    requests_per_second: f64,
     ways: Vec<Way>,
     assumptions: Vec<String>,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Way {
     name: &'static str,
     /// Counted once, however many policies read them.
     units: f64,
+    /// Of those, the ones for files that were read.
+    read_units: f64,
+    requests: f64,
     dollars: f64,
     developers: u64,
+    /// The quota that runs out first.
+    limited_by: &'static str,
+}
+
+/// An operation's quotas, and the policies that it bills.
+struct Offer {
+    units_per_second: f64,
+    requests_per_second: f64,
+    policies: PerPolicy,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -80,9 +103,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     ensure!(!commits.is_empty(), GitError::Shallow);
 
     let progress = progress_bar("replaying {bar:30} {pos} of {len} commits", commits.len() as u64);
-    let units = replay::replay(&git, &commits, &arguments.policies, &progress);
+    let turns_per_day = arguments.changes_per_hour.get() as usize * HOURS_PER_DAY;
+    let habits = Habits { other_reads: arguments.other_reads.into(), turns_per_day };
+    let totals = replay::replay(&git, &commits, &habits, &progress);
     progress.finish_and_clear();
-    let plan = Plan::of(&units?, arguments)?;
+    let plan = Plan::of(&totals?, arguments)?;
     print(|out| match arguments.format {
         DataFormat::Json => write_json(&plan, out),
         DataFormat::Text => plan.write(out),
@@ -91,51 +116,126 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 }
 
 impl Plan {
-    fn of(units: &Units, arguments: &Arguments) -> anyhow::Result<Self> {
-        ensure!(units.turnstop > 0.0 && units.inline > 0.0, "these commits add no text");
-        let (Arguments { region, policies, changes_per_hour, .. }, (quotas, is_listed)) =
-            (arguments, quotas::of_region(&arguments.region));
-        let lowest = policies.iter().map(|&policy| quotas[policy]).fold(f64::MAX, f64::min);
-        let units_per_second = arguments.units_per_second.map_or(lowest, |own| own.get().into());
-        let way = |name, total: f64| {
-            let per_developer = total / units.commits as f64 * f64::from(changes_per_hour.get()) / 3600.0;
-            let dollars = PerPolicy::from_fn(|policy| if policies.contains(&policy) { total } else { 0.0 }).dollars();
-            Way { name, units: total.round(), dollars, developers: (units_per_second * USABLE / per_developer) as u64 }
+    fn of(totals: &Totals, arguments: &Arguments) -> anyhow::Result<Self> {
+        ensure!(totals.turnstop.units() > 0.0 && totals.inline.write_units > 0.0, "these commits add no text");
+        let defaults = RegionQuotas::of(&arguments.region).unwrap_or(RegionQuotas::ELSEWHERE);
+        let lowest_units = arguments.policies.iter().map(|&policy| defaults.units_per_second(policy)).min();
+        let apply = Offer {
+            units_per_second: arguments.units_per_second.map(NonZeroU32::get).or(lowest_units).unwrap_or(1).into(),
+            requests_per_second: arguments
+                .requests_per_second
+                .map_or(defaults.requests_per_second, NonZeroU32::get)
+                .into(),
+            policies: PerPolicy::one_of_each(&arguments.policies),
         };
-        let source = match (arguments.units_per_second, is_listed) {
-            (Some(_), _) => "as given".to_owned(),
-            (None, true) => format!("the lowest default of these policies in {region}, on the Standard tier"),
-            (None, false) => format!("the lowest default of any region, since {region} is not listed"),
-        };
-        let names: Vec<&str> = policies.iter().map(|policy| policy.name()).collect();
-        Ok(Self {
-            commits: units.commits,
-            units_per_second,
-            ways: vec![way("inline", units.inline), way("whole files", units.whole_files), way("file-hash cache", units.file_hash_cache), way("turnstop", units.turnstop)],
-            assumptions: vec![
-                format!("The quota is {units_per_second} units a second ({source}). {:.0}% of it is counted on, since demand is uneven.", USABLE * 100.0),
-                format!("Dollars are for the replayed commits, at list prices, with these policies: {}.", names.join(", ")),
-                format!("A developer's agents make {changes_per_hour} changes of an average commit's size in a busy hour."),
-                format!("Inline pays a unit for every {INLINE_INTERVAL} new characters. Whole files pay for each changed file; the cache skips those seen before."),
-                "turnstop gets each file with its earlier version, and packs each commit alone. Lockfiles are left out everywhere.".into(),
-                "Prompts, prose and the quota on requests are left out. Nothing was sent to AWS.".into(),
-            ],
-        })
+
+        let seconds = totals.commits as f64 / f64::from(arguments.changes_per_hour.get()) * 3600.0;
+        let mut ways = vec![
+            Way::new("inline", totals.inline, &apply, seconds),
+            Way::new("whole files", totals.whole_files, &apply, seconds),
+            Way::new("file-hash cache", totals.file_hash_cache, &apply, seconds),
+            Way::new("turnstop", totals.turnstop, &apply, seconds),
+        ];
+        let checks = Offer::of_checks(&arguments.policies).filter(|_| defaults.has_checks);
+        ways.extend(checks.as_ref().map(|checks| Way::new("turnstop with checks", totals.turnstop, checks, seconds)));
+
+        let mut assumptions = assumptions(arguments, &apply);
+        assumptions.push(match checks {
+            Some(_) => format!(
+                "\"With checks\" is InvokeGuardrailChecks, at {CHECKS_PER_SECOND} requests a second and no quota on units."
+            ),
+            None => "InvokeGuardrailChecks is left out: it is not offered in this region, or lacks a policy.".into(),
+        });
+        assumptions.push("Prompts, prose and commands' output are left out. Nothing was sent to AWS.".into());
+        let Offer { units_per_second, requests_per_second, .. } = apply;
+        Ok(Self { commits: totals.commits, units_per_second, requests_per_second, ways, assumptions })
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let most = self.ways.iter().map(|way| way.units).fold(1.0, f64::max);
         let row = |way: &Way| {
-            let bar = "█".repeat((way.units / most * BAR_WIDTH).ceil() as usize);
-            vec![way.name.into(), way.units.to_string(), bar, format!("{:.2}", way.dollars), way.developers.to_string()]
+            vec![
+                way.name.into(),
+                way.units.to_string(),
+                "█".repeat((way.units / most * BAR_WIDTH).ceil() as usize),
+                way.read_units.to_string(),
+                way.requests.to_string(),
+                format!("{:.2}", way.dollars),
+                way.developers.to_string(),
+                way.limited_by.into(),
+            ]
         };
+        let header = ["", "units", "", "for reads", "requests", "dollars", "developers that fit", "limit"];
         writeln!(out, "{} commits replayed\n", self.commits)?;
-        table::write(
-            &["", "units", "", "dollars", "developers that fit"],
-            &self.ways.iter().map(row).collect::<Vec<_>>(),
-            out,
-        )?;
+        table::write(&header, &self.ways.iter().map(row).collect::<Vec<_>>(), out)?;
+
         writeln!(out, "\nAssumptions")?;
-        self.assumptions.iter().try_for_each(|assumption| writeln!(out, "- {}", printable(assumption)))
+        for assumption in &self.assumptions {
+            writeln!(out, "- {}", printable(assumption))?;
+        }
+        Ok(())
     }
+}
+
+impl Way {
+    /// One developer spends this much in `seconds`.
+    fn new(name: &'static str, spending: Spending, offer: &Offer, seconds: f64) -> Self {
+        let by_units = offer.units_per_second * USABLE * seconds / spending.units();
+        let by_requests = offer.requests_per_second * USABLE * seconds / spending.requests;
+        Self {
+            name,
+            units: spending.units().round(),
+            read_units: spending.read_units.round(),
+            requests: spending.requests,
+            dollars: prices::dollars(offer.policies.times(spending.units())),
+            developers: by_units.min(by_requests) as u64,
+            limited_by: if by_units <= by_requests { "units" } else { "requests" },
+        }
+    }
+}
+
+impl Offer {
+    /// `None` if `InvokeGuardrailChecks` has nothing like one of the policies.
+    fn of_checks(policies: &[GuardrailPolicy]) -> Option<Self> {
+        let counterpart = |policy: &GuardrailPolicy| match policy {
+            GuardrailPolicy::Content => Some(GuardrailPolicy::ChecksContent),
+            GuardrailPolicy::Sensitive => Some(GuardrailPolicy::ChecksSensitive),
+            _ => None,
+        };
+        let checks: Vec<GuardrailPolicy> = policies.iter().map(counterpart).collect::<Option<_>>()?;
+        let policies = PerPolicy::one_of_each(&checks);
+        Some(Self { units_per_second: f64::INFINITY, requests_per_second: CHECKS_PER_SECOND, policies })
+    }
+}
+
+fn assumptions(arguments: &Arguments, offer: &Offer) -> Vec<String> {
+    let Arguments { region, changes_per_hour, other_reads, .. } = arguments;
+    let Offer { units_per_second, requests_per_second, .. } = offer;
+    let defaults = match RegionQuotas::of(region) {
+        Some(_) => format!("the lowest default of these policies in {region}, on the Standard tier"),
+        None => format!("the lowest default of any region, since {region} is not listed"),
+    };
+    let policies: Vec<&str> = arguments.policies.iter().map(|policy| policy.name()).collect();
+    vec![
+        format!(
+            "The quota is {units_per_second} units and {requests_per_second} requests a second: as given, or else \
+            {defaults}. {:.0}% of it is counted on, since demand is uneven.",
+            USABLE * 100.0
+        ),
+        format!("Dollars are for the replayed commits, at list prices, with these policies: {}.", policies.join(", ")),
+        format!("A developer's agents make {changes_per_hour} changes of an average commit's size in a busy hour."),
+        format!(
+            "For each change they read the files that it changes and {other_reads} others, up to {MOST_LINES_READ} \
+            lines of each. Lockfiles are left out."
+        ),
+        format!(
+            "Inline pays a unit and a request for every {INLINE_INTERVAL} new characters, and for all that has been \
+            read at each of a change's {MODEL_CALLS_PER_TURN} calls to the model."
+        ),
+        "Whole files pay for each file that is read or written; the cache skips those seen before.".into(),
+        format!(
+            "Caches start empty every {HOURS_PER_DAY} hours, and no two developers read the same file. turnstop packs \
+            each change alone, so a busy server makes fewer requests."
+        ),
+    ]
 }

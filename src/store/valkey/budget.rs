@@ -1,18 +1,13 @@
-//! The shared budget: one atomic script, on the store's clock.
+//! What replicas must agree on before each call: the budget, and how much of a daily cap is spent.
 //!
-//! A charge is a reservation. It always succeeds and says how long to wait, so replicas are served in the order in
-//! which they ask, and small calls cannot starve a large one.
+//! The budget is one atomic script, on the store's clock. A charge is a reservation. It always succeeds and says how
+//! long to wait, so replicas are served in the order in which they ask, and small calls cannot starve a large one.
 
-use std::sync::Arc;
 use std::time::Duration;
-
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::Valkey;
 use crate::config::Quota;
-
-const KEY: &str = "turnstop:1:budget";
+use crate::store::Day;
 
 /// For each bucket, the arguments are its name and, in seconds of refill, the charge, the burst and a correction.
 /// Returns microseconds: the wait, and then for each bucket the time until it is full.
@@ -36,84 +31,57 @@ for at = 2, #ARGV, 4 do
 end
 return answer";
 
-/// Tokens to take from one bucket.
-pub type Charge = (usize, f64);
+/// Writes this process's total, and returns the sum of the others'. The key expires once its day is surely over.
+const EXCHANGE_SPENT: &str = "
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+redis.call('EXPIRE', KEYS[1], 172800)
+local all = 0
+for _, units in ipairs(redis.call('HVALS', KEYS[1])) do all = all + units end
+return string.format('%.6f', all - ARGV[2])";
 
-pub struct SharedBudget {
-    valkey: Arc<Valkey>,
-    state: Mutex<State>,
+/// What to take from one bucket.
+pub struct BucketCharge {
+    pub quota: Quota,
+    pub tokens: f64,
+    /// Of earlier charges. It is taken, or given back, without waiting.
+    pub correction: f64,
 }
 
-struct State {
-    buckets: Vec<Seen>,
-    /// The quota has been used behind the store's back, so its buckets hold less than they show.
-    is_drained: bool,
+pub struct Reservation {
+    /// How long to wait before the call.
+    pub wait: Duration,
+    /// For each bucket, in the order of the charges.
+    pub until_full: Vec<Duration>,
 }
 
-struct Seen {
-    name: &'static str,
-    quota: Quota,
-    full_at: Instant,
-    owed: f64,
-}
-
-impl SharedBudget {
-    pub fn new(valkey: Arc<Valkey>, buckets: impl Iterator<Item = (&'static str, Quota)>) -> Self {
-        let buckets = buckets.map(|(name, quota)| Seen { name, quota, full_at: Instant::now(), owed: 0.0 }).collect();
-        Self { valkey, state: Mutex::new(State { buckets, is_drained: false }) }
-    }
-
-    pub fn is_up(&self) -> bool {
-        self.valkey.is_up()
-    }
-
-    /// How many replicas there are, and how many others are spending.
-    pub fn peers(&self) -> (usize, usize) {
-        let peers = self.valkey.peers.lock();
-        (peers.replicas(), peers.rivals)
-    }
-
-    /// Returns how long to wait before the call.
-    pub async fn reserve(&self, charges: &[Charge]) -> Option<Duration> {
-        self.valkey.peers.lock().is_busy = true;
+impl Valkey {
+    /// With `must_drain`, the buckets are emptied first.
+    pub async fn reserve(&self, key: &str, charges: &[BucketCharge], must_drain: bool) -> Option<Reservation> {
+        self.peers.lock().is_busy = true;
         let mut script = redis::cmd("EVAL");
-        {
-            let mut state = self.state.lock();
-            script.arg(RESERVE).arg(1).arg(KEY).arg(std::mem::take(&mut state.is_drained));
-            for (place, bucket) in state.buckets.iter_mut().enumerate() {
-                let tokens: f64 =
-                    charges.iter().filter(|charge| charge.0 == place).fold(0.0, |sum, charge| sum + charge.1);
-                let seconds = [tokens, bucket.quota.burst, std::mem::take(&mut bucket.owed)]
-                    .map(|tokens| tokens / bucket.quota.per_second);
-                script.arg(bucket.name).arg(&seconds);
-            }
+        script.arg(RESERVE).arg(1).arg(key).arg(must_drain);
+        for BucketCharge { quota, tokens, correction } in charges {
+            let seconds = [tokens, &quota.burst, correction].map(|tokens| tokens / quota.per_second);
+            script.arg(quota.resource.name()).arg(&seconds);
         }
-        let Some(answer) = self.valkey.ask::<Vec<u64>>(&script).await else {
-            self.drain();
-            return None;
-        };
+
+        let answer: Vec<u64> = self.ask(&script).await?;
         let mut times = answer.into_iter().map(Duration::from_micros);
-        let wait = times.next()?;
-        self.state
-            .lock()
-            .buckets
-            .iter_mut()
-            .zip(times)
-            .for_each(|(bucket, until_full)| bucket.full_at = Instant::now() + until_full);
-        Some(wait)
+        Some(Reservation { wait: times.next()?, until_full: times.collect() })
     }
 
-    pub fn correct(&self, (place, tokens): Charge) {
-        self.state.lock().buckets[place].owed += tokens;
+    /// Tells what this process has spent of an account's cap, and returns what the others have.
+    pub async fn exchange_spent(&self, day: Day, account: &str, own_units: f64) -> Option<f64> {
+        let key = format!("turnstop:1:cap:{}:{account}", day.date());
+        self.ask(redis::cmd("EVAL").arg(EXCHANGE_SPENT).arg(1).arg(key).arg(&self.process).arg(own_units)).await
     }
 
-    pub fn drain(&self) {
-        self.state.lock().is_drained = true;
+    pub fn replicas(&self) -> usize {
+        self.peers.lock().replicas()
     }
 
-    /// The tokens of a bucket, as far as this replica has seen.
-    pub fn level(&self, place: usize) -> f64 {
-        let Seen { quota, full_at, .. } = self.state.lock().buckets[place];
-        quota.burst - full_at.saturating_duration_since(Instant::now()).as_secs_f64() * quota.per_second
+    /// How many other replicas are spending.
+    pub fn rivals(&self) -> usize {
+        self.peers.lock().rivals
     }
 }

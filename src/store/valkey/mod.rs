@@ -6,13 +6,16 @@
 //! | Key | Holds |
 //! |---|---|
 //! | `t1` and 16 bytes | a verdict: its expiry, a tag that only a replica can make, and any flags |
-//! | `turnstop:1:budget` | for each bucket, the time at which it is full again |
+//! | `turnstop:1:budget` | for each bucket of the main region, the time at which it is full again |
+//! | `turnstop:1:budget:OPERATION:REGION` | the same for any other quota |
+//! | `turnstop:1:cap:DAY:ACCOUNT` | what each process has spent of a daily cap |
 //! | `turnstop:1:replicas`, `turnstop:1:busy` | when each process last beat, and last spent |
 //! | `turnstop:1:usage:DAY` | each process's totals for each caller |
 //! | `turnstop:1:usage:rows` | how many rows each process has written for each day |
 //! | `turnstop:1:retired` | the digests of retired secrets |
 //!
-//! Only verdicts have an expiry, so under a `volatile-` eviction policy only they are evicted.
+//! Only verdicts and the caps' figures, which the usage repeats, have an expiry. So under a `volatile-` eviction
+//! policy only they are evicted.
 
 mod budget;
 mod connection;
@@ -27,7 +30,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use redis::{Cmd, FromRedisValue};
 
-pub use self::budget::{Charge, SharedBudget};
+pub use self::budget::BucketCharge;
 use self::connection::Connection;
 pub(super) use self::connection::Connector;
 use self::heartbeat::Peers;

@@ -5,8 +5,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use redis::Cmd;
+use serde::{Deserialize, Serialize};
 
 use super::Valkey;
 use crate::checkpoint::Caller;
@@ -20,6 +22,10 @@ struct Writer {
     day: Day,
     process: String,
 }
+
+/// The name of a row in a day's table: the process, and then the caller's name, team and user.
+#[derive(Serialize, Deserialize)]
+struct RowName(String, String, Option<String>, #[serde(default)] Option<String>);
 
 type RowCounts = BTreeMap<Writer, usize>;
 
@@ -77,7 +83,9 @@ impl Valkey {
         let changes = ledger.take_changed(all);
         let mut writes = Vec::new();
         for ((day, caller), tally) in changes.rows {
-            let field = serde_json::to_string(&(&self.process, &*caller.name, caller.team.as_deref())).ok()?;
+            let [team, user] = [caller.team, caller.user].map(|name| name.as_deref().map(str::to_owned));
+            let field =
+                serde_json::to_string(&RowName(self.process.clone(), caller.name.to_string(), team, user)).ok()?;
             writes.push(Cmd::hset(key(day), field, serde_json::to_string(&tally).ok()?));
         }
         self.tell(writes).await?;
@@ -114,12 +122,11 @@ impl Valkey {
         let mut found = RowCounts::new();
         for (day, table) in days.into_iter().zip(tables) {
             for (field, tally) in table {
-                let Ok((process, name, team)) = serde_json::from_str::<(String, String, Option<String>)>(&field) else {
-                    continue;
-                };
+                let Ok(RowName(process, name, team, user)) = serde_json::from_str(&field) else { continue };
                 let Ok(tally) = serde_json::from_str(&tally) else { continue };
                 if process != self.process {
-                    rows.push(((day, Caller { name: name.into(), team: team.map(Into::into) }), tally));
+                    let caller = Caller { name: name.into(), team: team.map(Arc::from), user: user.map(Arc::from) };
+                    rows.push(((day, caller), tally));
                 }
                 *found.entry(Writer { day, process }).or_default() += 1;
             }

@@ -22,12 +22,16 @@ pub const WORD: &str = "bluebird";
 pub const PROFANITY: &str = "dagnabbit";
 
 /// Email addresses are masked, social security numbers block, and ticket numbers are only detected.
-static EMAIL: LazyLock<Regex> = LazyLock::new(|| regex(r"[a-z.]+@simulated\.test"));
-static SOCIAL_SECURITY: LazyLock<Regex> = LazyLock::new(|| regex(r"\b900-[0-9]{2}-[0-9]{4}\b"));
+pub(super) static EMAIL: LazyLock<Regex> = LazyLock::new(|| regex(r"[a-z.]+@simulated\.test"));
+pub(super) static SOCIAL_SECURITY: LazyLock<Regex> = LazyLock::new(|| regex(r"\b900-[0-9]{2}-[0-9]{4}\b"));
 static TICKET: LazyLock<Regex> = LazyLock::new(|| regex("TICKET-[0-9]+"));
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
+}
+
+pub(super) fn holds_attack(text: &str) -> bool {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").contains(ATTACK)
 }
 
 pub fn judge(texts: &[String], source: &str, policies: &[Policy], is_full: bool) -> Value {
@@ -37,7 +41,7 @@ pub fn judge(texts: &[String], source: &str, policies: &[Policy], is_full: bool)
         fields.as_object_mut().expect("an object").extend(more.as_object().cloned().unwrap_or_default());
         fields
     };
-    let is_attack = source == "INPUT" && all.split_whitespace().collect::<Vec<_>>().join(" ").contains(ATTACK);
+    let is_attack = source == "INPUT" && holds_attack(&all);
     let filters = [
         ("VIOLENCE", all.contains(VIOLENCE), "BLOCKED"),
         ("INSULTS", all.contains(INSULT), "NONE"),

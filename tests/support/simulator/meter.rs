@@ -73,6 +73,7 @@ struct Bucket {
 pub struct Meter {
     options: Options,
     requests: Bucket,
+    checks: Bucket,
     units: Vec<(Policy, Bucket)>,
     rival: f64,
     filled_at: Instant,
@@ -87,6 +88,8 @@ impl Meter {
         };
         Self {
             requests: bucket(options.requests_per_second, options.requests_per_second),
+            // The listed burst is a minute's requests, but users are throttled long before that.
+            checks: bucket(options.checks_per_second, (options.checks_per_second / 2.0).max(1.0)),
             units: options.policies.iter().map(of_policy).collect(),
             options: options.clone(),
             rival: 0.0,
@@ -133,6 +136,16 @@ impl Meter {
         refusal.map_or(Ok(()), Err)
     }
 
+    /// Returns whether a call of InvokeGuardrailChecks is within its quota.
+    pub fn charge_check(&mut self) -> bool {
+        self.refill();
+        let is_within = self.checks.level >= 1.0;
+        if is_within {
+            self.checks.level -= 1.0;
+        }
+        is_within
+    }
+
     pub fn usage(&self, units: usize) -> Value {
         let of = |policy| if self.options.policies.contains(&policy) { units } else { 0 };
         json!({
@@ -147,7 +160,7 @@ impl Meter {
 
     fn refill(&mut self) {
         let elapsed = std::mem::replace(&mut self.filled_at, Instant::now()).elapsed().as_secs_f64();
-        for bucket in self.units.iter_mut().map(|(_, bucket)| bucket).chain([&mut self.requests]) {
+        for bucket in self.units.iter_mut().map(|(_, bucket)| bucket).chain([&mut self.requests, &mut self.checks]) {
             bucket.level = (bucket.level + elapsed * bucket.per_second * (1.0 - self.rival)).min(bucket.burst);
         }
     }

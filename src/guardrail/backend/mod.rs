@@ -1,0 +1,63 @@
+//! One call to Bedrock. Retries are the scheduler's, since they must pass the budget.
+//!
+//! A [`Backend`] judges some texts together, and gives an [`Assessment`]: its [`Hit`]s, and the units that it metered.
+//! The text that a hit matched is sensitive, so it is turned into [`Place`]s here and goes no further.
+
+mod apply;
+mod assessment;
+mod checks;
+mod dry_run;
+mod matches;
+mod sdk;
+
+use std::ops::Range;
+
+use futures_util::future::BoxFuture;
+
+pub use self::apply::ApplyGuardrail;
+pub use self::checks::InvokeGuardrailChecks;
+pub use self::dry_run::DryRun;
+pub use self::sdk::{Sdk, SetupError};
+use super::failure::Failure;
+use crate::checkpoint::PerPolicy;
+use crate::store::Label;
+
+pub trait Backend: Send + Sync {
+    fn judge<'a>(&'a self, source: Source, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Assessment, Failure>>;
+
+    /// Each policy's units for one unit of text, until a reply has told.
+    fn assumed_rates(&self, source: Source) -> PerPolicy;
+
+    /// The most units in one call, until a refusal has told.
+    fn assumed_size_cap(&self) -> usize;
+}
+
+/// Bedrock has separate filters for each direction, and looks for prompt attacks in input only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Input,
+    Output,
+}
+
+/// A reply. It may have been billed even though it holds no verdict.
+pub struct Assessment {
+    pub hits: Result<Vec<Hit>, Failure>,
+    /// The units that count against the quota.
+    pub metered: PerPolicy,
+    pub billed: PerPolicy,
+}
+
+/// One objection.
+#[derive(Clone, Debug)]
+pub struct Hit {
+    pub label: Label,
+    /// Empty if the reply does not tell, as for a classifier's.
+    pub places: Vec<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The index of a text in the call.
+    pub text: usize,
+    pub bytes: Range<usize>,
+}

@@ -1,0 +1,97 @@
+//! The verdict on a segment, which the outcomes of its pieces add up to.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::guardrail::failure::Failure;
+use crate::guardrail::locate::Outcome;
+use crate::guardrail::segment::Segment;
+use crate::store::{Entry, Flag, Key, UnixTime};
+use crate::text::merge_ranges;
+
+pub struct Report {
+    pub segment: Arc<Segment>,
+    /// Its flags count the segment's lines.
+    pub entry: Entry,
+    /// Its flags may be owed to other text of the same request.
+    pub shares_blame: bool,
+    pub failure: Option<Failure>,
+    windows: Vec<WindowState>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum WindowState {
+    Unanswered,
+    Answered,
+    Passed,
+}
+
+impl Report {
+    pub fn new(segment: Arc<Segment>, expires: UnixTime) -> Self {
+        let windows = vec![WindowState::Unanswered; segment.windows.len()];
+        Self { segment, entry: Entry::passed(expires), shares_blame: false, failure: None, windows }
+    }
+
+    pub fn add(&mut self, lines: Range<usize>, outcome: Outcome) {
+        let state = if matches!(outcome, Outcome::Passed(_)) { WindowState::Passed } else { WindowState::Answered };
+        for window in lines.start..(lines.end + 1).saturating_sub(self.segment.window_lines) {
+            self.windows[window] = self.windows[window].max(state);
+        }
+        match outcome {
+            Outcome::Passed(flags) | Outcome::Flagged(flags) => self.entry.flags.extend(flags),
+            Outcome::Suspected(flags) => {
+                self.entry.flags.extend(flags);
+                self.shares_blame = true;
+            }
+            Outcome::Failed(failure) => self.failure = Some(failure),
+        }
+    }
+
+    /// Ends the report once no piece is under way.
+    pub fn close(&mut self) {
+        // Text that got lost, say to a panic, must not look like text without flags.
+        if self.windows.contains(&WindowState::Unanswered) {
+            self.failure.get_or_insert(Failure::Deadline);
+        }
+        // A window that holds a warning is not cached as passed, or the warning would be lost the next time.
+        for flag in &self.entry.flags {
+            let first = (flag.lines.start + 1).saturating_sub(self.segment.window_lines);
+            for state in self.windows.iter_mut().take(flag.lines.end).skip(first) {
+                *state = WindowState::Answered;
+            }
+        }
+    }
+
+    /// Whether another request that brings the same block can take it as its own.
+    pub fn holds_for_others(&self) -> bool {
+        !self.shares_blame && !matches!(self.failure, Some(Failure::Deadline | Failure::DailyCap))
+    }
+
+    pub fn passed_windows(&self) -> impl Iterator<Item = Key> {
+        let windows = self.segment.windows.iter().zip(&self.windows);
+        windows.filter(|(_, state)| **state == WindowState::Passed).map(|(key, _)| *key)
+    }
+
+    /// What to cache: each window that passed, and each flagged run of what is left. Those are the runs that the same
+    /// lines will leave open in any other block.
+    pub fn entries(&self) -> Vec<(Key, Entry)> {
+        let expires = self.entry.expires;
+        let mut entries: Vec<_> = self.passed_windows().map(|key| (key, Entry::passed(expires))).collect();
+        if self.failure.is_some() || self.shares_blame || self.entry.flags.is_empty() {
+            return entries;
+        }
+
+        let Segment { lines, window_lines, run_keys, .. } = &*self.segment;
+        let open = (0..self.windows.len()).filter(|&window| self.windows[window] != WindowState::Passed);
+        for run in merge_ranges(open.map(|window| window..window + window_lines).collect()) {
+            let within = self.entry.flags.iter().filter(|flag| run.contains(&flag.lines.start));
+            let from_start =
+                |flag: &Flag| Flag { lines: flag.lines.start - run.start..flag.lines.end - run.start, ..flag.clone() };
+            let flags: Vec<Flag> = within.map(from_start).collect();
+            if !flags.is_empty() {
+                entries.push((lines.key(run, run_keys), Entry { expires, flags }));
+            }
+        }
+        entries
+    }
+}

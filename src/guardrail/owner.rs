@@ -1,0 +1,64 @@
+//! Whose a call is: who pays, with what share of the queue, and until when.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::allowance::Allowance;
+use super::target::Target;
+use crate::checkpoint::{Boundary, Caller};
+use crate::store::{Cap, Caps, Payer};
+
+/// Who asks, and how long they wait.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub caller: Caller,
+    pub deadline: Instant,
+    /// For the local checks. A command gives them time of their own, so that they run even after a long wait for quota.
+    pub scan_deadline: Instant,
+    pub weights: Weights,
+    pub caps: Vec<Cap>,
+}
+
+/// Parts of a contended budget, against 1 for others.
+#[derive(Clone, Copy, Debug)]
+pub struct Weights {
+    /// Of the caller's team as a whole, or of a caller who has none.
+    pub group: f64,
+    /// Of the caller within the team.
+    pub member: f64,
+}
+
+impl Terms {
+    /// For a process that has one caller.
+    pub fn within(time: Duration) -> Self {
+        let deadline = Instant::now() + time;
+        let weights = Weights { group: 1.0, member: 1.0 };
+        Self { caller: Caller::anonymous(), deadline, scan_deadline: deadline, weights, caps: Vec::new() }
+    }
+}
+
+/// One request's dealings with one target.
+pub struct Owner {
+    pub target: Arc<Target>,
+    pub payer: Payer,
+    pub boundary: Boundary,
+    pub deadline: Instant,
+    pub weights: Weights,
+    pub allowance: Mutex<Allowance>,
+}
+
+impl Owner {
+    pub fn new(target: Arc<Target>, boundary: Boundary, terms: &Terms, caps: &Arc<Caps>) -> Self {
+        Self {
+            target,
+            payer: caps.payer(terms.caller.clone(), terms.caps.clone()),
+            boundary,
+            deadline: terms.deadline,
+            weights: terms.weights,
+            allowance: Mutex::default(),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Bedrock gives one verdict for a whole batch. This hands each job only what is its own, or says how to ask again.
+
+use super::job::{Batch, Job};
+use crate::guardrail::backend::{Hit, Place};
+use crate::store::Effect;
+
+/// Most batches hold no more jobs than this, so that one more round clears the callers who were not at fault.
+const MOST_PARTS: usize = 4;
+
+/// Answers the jobs if it is plain whose each hit is. Otherwise returns them as smaller batches, to be sent again.
+pub fn answer_or_split(jobs: Vec<Job>, hits: Vec<Hit>) -> Vec<Batch> {
+    let hits_by_job = hits_by_job(&jobs, &hits);
+    let placed_hits: usize = hits_by_job.iter().map(Vec::len).sum();
+    // Text that was refused beside another's has not passed, even if the match is the other's.
+    let is_harmless = hits.iter().all(|hit| hit.label.effect != Effect::Block && !hit.places.is_empty());
+
+    if jobs.len() == 1 || is_harmless && placed_hits == hits.len() {
+        let hits_by_job = if jobs.len() == 1 { vec![hits] } else { hits_by_job };
+        for (job, hits) in jobs.into_iter().zip(hits_by_job) {
+            job.answer(Ok(hits));
+        }
+        return Vec::new();
+    }
+
+    let mut with_match = Vec::new();
+    let mut others = Vec::new();
+    for (job, hits) in jobs.into_iter().zip(hits_by_job) {
+        if hits.is_empty() { others.push(job) } else { with_match.push(job) }
+    }
+    if with_match.is_empty() {
+        return split(others);
+    }
+    let mut batches = split(with_match);
+    batches.extend((!others.is_empty()).then(|| Batch::of(others)));
+    batches
+}
+
+/// For each job, the hits that have a place in it, with only those places and counted by its own pieces.
+fn hits_by_job(jobs: &[Job], hits: &[Hit]) -> Vec<Vec<Hit>> {
+    let mut hits_by_job = Vec::new();
+    let mut first_text = 0;
+    for job in jobs {
+        let texts = first_text..first_text + job.pieces.len();
+        let mut own_hits = Vec::new();
+        for hit in hits {
+            let own_places = hit.places.iter().filter(|place| texts.contains(&place.text));
+            let places: Vec<Place> =
+                own_places.map(|place| Place { text: place.text - first_text, bytes: place.bytes.clone() }).collect();
+            if !places.is_empty() {
+                own_hits.push(Hit { label: hit.label.clone(), places });
+            }
+        }
+        hits_by_job.push(own_hits);
+        first_text = texts.end;
+    }
+    hits_by_job
+}
+
+fn split(mut jobs: Vec<Job>) -> Vec<Batch> {
+    let jobs_per_part = jobs.len().div_ceil(MOST_PARTS);
+    let mut batches = Vec::new();
+    while !jobs.is_empty() {
+        batches.push(Batch::of(jobs.split_off(jobs.len().saturating_sub(jobs_per_part))));
+    }
+    batches
+}

@@ -1,0 +1,50 @@
+//! Which weights and daily caps the settings give a caller.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::checkpoint::Caller;
+use crate::config::{Settings, Share};
+use crate::guardrail::Weights;
+use crate::store::{Account, Cap};
+
+pub struct Shares<'a> {
+    caller: &'a Caller,
+    of_caller: Share,
+    of_team: Share,
+    of_user: Share,
+}
+
+impl<'a> Shares<'a> {
+    pub fn of(caller: &'a Caller, settings: &Settings) -> Self {
+        Self {
+            caller,
+            of_caller: share_in(&settings.callers, Some(&caller.name)),
+            of_team: share_in(&settings.teams, caller.team.as_ref()),
+            of_user: share_in(&settings.users, caller.user.as_ref()),
+        }
+    }
+
+    pub fn weights(&self) -> Weights {
+        let member = self.of_user.weight.or(self.of_caller.weight);
+        let group = if self.caller.team.is_some() { self.of_team.weight.or(self.of_caller.weight) } else { member };
+        let [group, member] = [group, member].map(|weight| weight.map_or(1.0, |weight| weight.get().into()));
+        Weights { group, member }
+    }
+
+    pub fn caps(&self) -> Vec<Cap> {
+        let cap =
+            |account: Option<Account>, share: Share| Some(Cap { account: account?, units: share.daily_units?.into() });
+        let caps = [
+            cap(Some(Account::Caller(self.caller.name.clone())), self.of_caller),
+            cap(self.caller.team.clone().map(Account::Team), self.of_team),
+            cap(self.caller.user.clone().map(Account::User), self.of_user),
+        ];
+        caps.into_iter().flatten().collect()
+    }
+}
+
+/// `*` stands for every name that has no entry of its own.
+fn share_in(shares: &BTreeMap<String, Share>, name: Option<&Arc<str>>) -> Share {
+    name.and_then(|name| shares.get(&**name).or(shares.get("*"))).copied().unwrap_or_default()
+}
