@@ -20,7 +20,7 @@ const SECONDS: u64 = 20;
 pub async fn measure() -> Table {
     let mut table = Table::of_targets();
     shapes(&mut table).await;
-    for bytes in [400, 1000, 2500, 5000] {
+    for bytes in [700, 1000, 2500, 5000] {
         one_in_twenty_flagged(&mut table, bytes).await;
     }
     many_flags(&mut table).await;

@@ -7,7 +7,7 @@
 //! The decision is known before any of that, so it is done only as far as it is cheap:
 //!
 //! - A request has an `Allowance` of units for it, and its caps must have room.
-//! - Its calls give way to other text, and below a unit they use only quota that is to spare.
+//! - Its calls give way to other text, and within a few units they use only quota that is to spare.
 //! - It stops short of the deadline, since a broad refusal in time is better than none.
 
 use std::collections::BTreeSet;
@@ -29,8 +29,12 @@ use crate::checkpoint::UNIT;
 use crate::store::{Effect, Flag, Label};
 
 const DEADLINE_MARGIN: Duration = Duration::from_millis(300);
-/// How long one step may wait for quota, beyond the time that the request's own text takes.
-const PATIENCE: Duration = Duration::from_millis(1500);
+/// How long all steps may take, and how long one may wait for spare quota. Both are beyond the time that the request's
+/// own text keeps the quota busy.
+const LONGEST_LOCATING: Duration = Duration::from_secs(4);
+const LONGEST_WAIT_FOR_SPARE: Duration = Duration::from_secs(1);
+/// A finding on this much text is of use as it is.
+const SMALL_UNITS: usize = 3;
 /// Quota is to spare while this much of its burst is left.
 const SPARE: f64 = 0.5;
 const SPARE_POLL: Duration = Duration::from_millis(50);
@@ -79,6 +83,7 @@ impl Locator<'_> {
             Err(failure) => return judge_all(pieces, || Outcome::Failed(failure.clone())),
         };
 
+        let until = self.until(LONGEST_LOCATING);
         let mut judged = Vec::new();
         while !suspects.is_empty() {
             let (harmless, flagged): (Vec<_>, Vec<_>) = suspects.into_iter().partition(Suspect::is_harmless);
@@ -86,7 +91,7 @@ impl Locator<'_> {
 
             self.owner.allowance.lock().note_flags(count_apart(&flagged));
             suspects = Vec::new();
-            for step in join_all(flagged.into_iter().map(|suspect| self.step(suspect))).await {
+            for step in join_all(flagged.into_iter().map(|suspect| self.step(suspect, until))).await {
                 match step {
                     Step::Settled(settled) => judged.extend(settled),
                     Step::Split { whole, parts } => {
@@ -100,8 +105,8 @@ impl Locator<'_> {
         judged
     }
 
-    async fn step(self, suspect: Suspect) -> Step {
-        if let Some(parts) = self.ask_about_parts(&suspect).await {
+    async fn step(self, suspect: Suspect, until: Instant) -> Step {
+        if let Some(parts) = self.ask_about_parts(&suspect, until).await {
             let drawn: BTreeSet<&Label> = parts.iter().flat_map(Suspect::labels).collect();
             if suspect.labels().is_subset(&drawn) {
                 return Step::Split { whole: suspect.pieces, parts };
@@ -111,7 +116,7 @@ impl Locator<'_> {
     }
 
     /// `None` if its place is known, or narrowing it down is not possible or not worth it.
-    async fn ask_about_parts(self, suspect: &Suspect) -> Option<Vec<Suspect>> {
+    async fn ask_about_parts(self, suspect: &Suspect, until: Instant) -> Option<Vec<Suspect>> {
         if suspect.hits.iter().all(|hit| !hit.places.is_empty()) {
             return None;
         }
@@ -123,14 +128,12 @@ impl Locator<'_> {
             return None;
         }
 
-        let patience = self.patience();
-        if depth == Depth::WithinUnit {
-            timeout_at(self.until(patience), self.spare_quota()).await.ok()?;
+        if units(size_of_all(&suspect.pieces)) <= SMALL_UNITS {
+            timeout_at(until.min(self.until(LONGEST_WAIT_FOR_SPARE)), self.spare_quota()).await.ok()?;
         }
         if !self.owner.payer.hold(cost as f64) {
             return None;
         }
-        let until = self.until(patience + PATIENCE);
         let answers = join_all(parts.into_iter().map(|part| self.ask(Purpose::Locate, part, until))).await;
         Some(answers.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
     }
@@ -141,13 +144,10 @@ impl Locator<'_> {
         }
     }
 
-    fn patience(self) -> Duration {
-        let per_second: f64 = self.owner.target.outlooks().iter().map(|outlook| outlook.per_second).sum();
-        PATIENCE + Duration::from_secs_f64(self.owner.allowance.lock().text_units() / per_second)
-    }
-
     fn until(self, wait: Duration) -> Instant {
-        self.last_moment().min(Instant::now() + wait)
+        let per_second: f64 = self.owner.target.outlooks().iter().map(|outlook| outlook.per_second).sum();
+        let own_time = Duration::from_secs_f64(self.owner.allowance.lock().text_units() / per_second);
+        self.last_moment().min(Instant::now() + own_time + wait)
     }
 
     fn last_moment(self) -> Instant {
@@ -226,9 +226,8 @@ impl Suspect {
         self.hits.iter().map(|hit| &hit.label).collect()
     }
 
-    /// Whether nothing blocks and each hit has its place, so that no further call is needed.
     fn is_harmless(&self) -> bool {
-        self.hits.iter().all(|hit| hit.label.effect != Effect::Block && !hit.places.is_empty())
+        self.hits.iter().all(Hit::is_harmless)
     }
 
     fn pass(&self) -> Vec<Judged> {

@@ -9,7 +9,7 @@ use turnstop::checkpoint::{Block, Boundary, Decision, Request, Role, Verdict};
 
 use crate::support::sample::code;
 use crate::support::server::http;
-use crate::support::{Fault, Options, Sandbox, Server, Simulator, eventually, guarded};
+use crate::support::{Fault, Options, Sandbox, Server, Simulator, eventually, guarded, judge};
 
 /// One connection makes a queue.
 async fn two_callers(settings: &str) -> (Server, Simulator, [Client; 2]) {
@@ -104,4 +104,35 @@ async fn users_behind_one_gateway_have_shares_of_their_own() {
         [first - 0.25, second - 0.25, third - 0.5].iter().all(|error| error.abs() < 0.06),
         "{first} {second} {third}"
     );
+}
+
+#[tokio::test]
+async fn a_caller_who_is_flagged_often_is_kept_out_of_others_batches() {
+    let (_server, simulator, [first, second]) = two_callers("").await;
+    let send = async |client: &Client, text: String| {
+        let request = Request::new(Boundary::Turn, vec![Block::new(Role::Code, text)]);
+        client.check(request, Duration::from_secs(60)).await.unwrap().decision()
+    };
+    for nth in 0..2 {
+        send(&first, format!("{} {nth}", judge::VIOLENCE)).await;
+    }
+
+    simulator.fail_next([Fault::Delay(Duration::from_secs(1))]);
+    let flagged = join_all((2..10).map(|nth| send(&first, format!("{} {nth}", judge::VIOLENCE))));
+    let clean = join_all((0..10).map(|nth| send(&second, format!("clean = {nth}"))));
+    assert_eq!(tokio::join!(flagged, clean), (vec![Decision::Block; 8], vec![Decision::Allow; 10]));
+    assert_eq!(simulator.received().matches("clean").count(), 10);
+}
+
+#[tokio::test]
+async fn a_tiny_call_takes_a_whole_unit_of_its_callers_share() {
+    let (_server, simulator, [first, second]) = two_callers("").await;
+    simulator.fail_next([Fault::Delay(Duration::from_secs(2))]);
+    let prompt = |nth| Request::new(Boundary::Turn, vec![Block::new(Role::Prompt, format!("prompt {nth}"))]);
+    let prompts = join_all((0..60).map(|nth| first.check(prompt(nth), Duration::from_secs(60))));
+    tokio::join!(prompts, check(&second, Boundary::Turn, 2, 30_000));
+
+    let calls = simulator.calls();
+    let last_of_second = calls.iter().rposition(|call| call.source == "OUTPUT").unwrap();
+    assert!(last_of_second < 45, "{last_of_second}");
 }

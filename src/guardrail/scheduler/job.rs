@@ -27,6 +27,13 @@ pub enum Purpose {
     Locate,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Take {
+    WhatFits,
+    /// For the first job of a batch, which must not come out empty.
+    WindowAtLeast,
+}
+
 pub struct Job {
     pub owner: Arc<Owner>,
     pub purpose: Purpose,
@@ -74,8 +81,8 @@ impl Job {
         self.answers.is_closed() || self.owner.deadline + GRACE <= Instant::now()
     }
 
-    /// Takes what fits in `room` off its start, as a job of its own. With `must_advance` that is a window at least.
-    pub fn take(&mut self, mut room: usize, must_advance: bool) -> Option<Self> {
+    /// Takes what fits in `room` off its start, as a job of its own.
+    pub fn take(&mut self, mut room: usize, take: Take) -> Option<Self> {
         let mut taken = VecDeque::new();
         while let Some(piece) = self.pieces.pop_front_if(|piece| piece.size() <= room) {
             room -= piece.size();
@@ -83,7 +90,7 @@ impl Job {
         }
 
         if let Some(next) = self.pieces.front_mut() {
-            let is_forced = must_advance && taken.is_empty();
+            let is_forced = take == Take::WindowAtLeast && taken.is_empty();
             let may_fill = room >= SMALLEST_FILLING && !self.owner.target.is_for_prompts();
             match next.cut_within(room) {
                 Some([head, rest]) if is_forced || may_fill && head.size() <= room => {

@@ -6,6 +6,7 @@
 //! first copy that can pay for it, so later copies take the overflow.
 
 mod call;
+mod flag_scores;
 mod job;
 mod queue;
 mod separate;
@@ -22,6 +23,7 @@ use self::call::Call;
 pub use self::job::{Answer, Answers, Purpose};
 use self::job::{Batch, Job};
 use self::queue::{Backlog, Next, Queue};
+use super::backend::Hit;
 use super::copies::{self, GuardrailCopy, Region};
 use super::failure::Failure;
 use super::owner::Owner;
@@ -175,11 +177,25 @@ impl Shared {
         match hits {
             Ok(hits) => {
                 copy.note_answer();
+                self.note_result(&batch, &hits);
                 let batches = separate::answer_or_split(batch.jobs, hits);
                 self.send_again(batches);
             }
             Err(Failure::TooLarge { cap }) => self.shrink(&target, batch, cap),
             Err(failure) => self.retry(&target, &copy, batch, &failure).await,
+        }
+    }
+
+    /// A flag counts against a caller once its text has drawn it alone.
+    fn note_result(&self, batch: &Batch, hits: &[Hit]) {
+        let is_clean = hits.iter().all(Hit::is_harmless);
+        let mut queue = self.queue.lock();
+        for job in batch.jobs.iter().filter(|job| job.can_be_packed()) {
+            if is_clean {
+                queue.flag_scores.note_clean(&job.owner.payer.caller);
+            } else if batch.jobs.len() == 1 {
+                queue.flag_scores.note_flagged(&job.owner.payer.caller);
+            }
         }
     }
 

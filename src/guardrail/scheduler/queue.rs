@@ -11,9 +11,11 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::job::{Batch, Job, Purpose};
-use crate::checkpoint::{Boundary, Caller};
+use super::flag_scores::FlagScores;
+use super::job::{Batch, Job, Purpose, Take};
+use crate::checkpoint::{Boundary, Caller, UNIT};
 use crate::guardrail::owner::{Owner, Weights};
+use crate::guardrail::segment::units;
 use crate::guardrail::target::Target;
 
 /// The weight of work that nobody is watching, or whose decision is already known.
@@ -23,6 +25,7 @@ const LOW_PRIORITY: f64 = 0.2;
 pub struct Queue {
     groups: BTreeMap<GroupId, Group>,
     clock: f64,
+    pub flag_scores: FlagScores,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -239,52 +242,68 @@ impl Queue {
     /// Takes the target's next batch. Its size is `capacity` at most, unless it is a single window or goes again.
     pub fn take(&mut self, target: &Target, capacity: usize) -> Option<Batch> {
         let first = self.next_flow(|head| head.id.target == target.index)?;
-        let mut batch = self.serve(&first, capacity, true)?;
-        if batch.is_open {
-            while let Some(id) =
-                self.next_flow(|head| head.id.target == target.index && head.entry.packable().is_some())
-                && let Some(more) = self.serve(&id, capacity.saturating_sub(batch.taken.size()), false)
-            {
-                batch.taken.jobs.extend(more.taken.jobs);
-            }
+        let is_packable = self.flow(&first)?.entries.front()?.packable().is_some();
+        let mut batch = self.serve(&first, capacity, Take::WindowAtLeast)?;
+
+        let mut size = batch.size();
+        while is_packable
+            && let Some(id) = self.next_flow(|head| self.can_join(head, &first))
+            && let Some(more) = self.serve(&id, capacity.saturating_sub(size), Take::WhatFits)
+        {
+            size += more.size();
+            batch.jobs.extend(more.jobs);
         }
-        Some(batch.taken)
+
+        // Bedrock rounds up, so a call for a few characters takes a whole unit from everybody else.
+        let padding_per_byte = (units(size) * UNIT - size) as f64 / size as f64;
+        for job in &batch.jobs {
+            self.charge(job, job.size() as f64 * padding_per_byte);
+        }
+        Some(batch)
+    }
+
+    fn can_join(&self, head: &Head<'_>, first: &FlowId) -> bool {
+        head.id.target == first.target
+            && head.entry.packable().is_some()
+            && self.flag_scores.may_share_a_batch(&head.id.caller, &first.caller)
     }
 
     /// Takes a flow's first entry, or as much of it as fits, and advances its owners' clocks.
-    fn serve(&mut self, id: &FlowId, room: usize, must_advance: bool) -> Option<Served> {
-        let flow = self.groups.get_mut(&id.group)?.flows.get_mut(id)?;
+    fn serve(&mut self, id: &FlowId, room: usize, take: Take) -> Option<Batch> {
+        let group = self.groups.get_mut(&id.group)?;
+        let flow = group.flows.get_mut(id)?;
         let entry = flow.entries.pop_front()?;
-        let is_open = entry.packable().is_some();
         flow.size -= entry.size();
-        let taken = match entry {
-            Entry::Batch(batch) => Some(batch),
+        let batch = match entry {
+            Entry::Batch(batch) => batch,
             Entry::Job(mut job) => {
-                let taken = job.take(room, must_advance);
+                let taken = job.take(room, take);
                 if !job.pieces.is_empty() {
                     flow.size += job.size();
                     flow.entries.push_front(Entry::Job(job));
                 }
-                taken.map(|job| Batch::of(vec![job]))
+                Batch::of(vec![taken?])
             }
-        }?;
+        };
 
-        let served = self.groups.get_mut(&id.group)?;
-        self.clock = self.clock.max(served.clock);
-        served.flow_clock = served.flow_clock.max(served.flows.get(id)?.clock);
-        for job in &taken.jobs {
-            self.charge(job);
+        self.clock = self.clock.max(group.clock);
+        group.flow_clock = group.flow_clock.max(flow.clock);
+        for job in &batch.jobs {
+            self.charge(job, job.size() as f64);
         }
-        Some(Served { taken, is_open })
+        Some(batch)
     }
 
-    fn charge(&mut self, job: &Job) {
+    fn charge(&mut self, job: &Job, size: f64) {
         let id = FlowId::of(&job.owner, job.purpose);
-        let size = job.size() as f64;
         self.open(&id).clock += size / job.owner.weights.member;
         if let Some(group) = self.groups.get_mut(&id.group) {
             group.clock += size / id.group.weight(job.owner.weights);
         }
+    }
+
+    fn flow(&self, id: &FlowId) -> Option<&Flow> {
+        self.groups.get(&id.group)?.flows.get(id)
     }
 
     fn put_first(&mut self, id: &FlowId, entry: Entry) {
@@ -333,12 +352,6 @@ impl Queue {
             })
         })
     }
-}
-
-struct Served {
-    taken: Batch,
-    /// Other text may join it.
-    is_open: bool,
 }
 
 impl Group {

@@ -1,18 +1,19 @@
 //! Bedrock gives one verdict for a whole batch. This hands each job only what is its own, or says how to ask again.
 
 use super::job::{Batch, Job};
+use crate::checkpoint::UNIT;
 use crate::guardrail::backend::{Hit, Place};
-use crate::store::Effect;
+use crate::guardrail::segment::units;
 
 /// Most batches hold no more jobs than this, so that one more round clears the callers who were not at fault.
-const MOST_PARTS: usize = 4;
+const PARTS: usize = 4;
 
 /// Answers the jobs if it is plain whose each hit is. Otherwise returns them as smaller batches, to be sent again.
 pub fn answer_or_split(jobs: Vec<Job>, hits: Vec<Hit>) -> Vec<Batch> {
     let hits_by_job = hits_by_job(&jobs, &hits);
     let placed_hits: usize = hits_by_job.iter().map(Vec::len).sum();
     // Text that was refused beside another's has not passed, even if the match is the other's.
-    let is_harmless = hits.iter().all(|hit| hit.label.effect != Effect::Block && !hit.places.is_empty());
+    let is_harmless = hits.iter().all(Hit::is_harmless);
 
     if jobs.len() == 1 || is_harmless && placed_hits == hits.len() {
         let hits_by_job = if jobs.len() == 1 { vec![hits] } else { hits_by_job };
@@ -56,11 +57,18 @@ fn hits_by_job(jobs: &[Job], hits: &[Hit]) -> Vec<Vec<Hit>> {
     hits_by_job
 }
 
-fn split(mut jobs: Vec<Job>) -> Vec<Batch> {
-    let jobs_per_part = jobs.len().div_ceil(MOST_PARTS);
-    let mut batches = Vec::new();
-    while !jobs.is_empty() {
-        batches.push(Batch::of(jobs.split_off(jobs.len().saturating_sub(jobs_per_part))));
+/// Each job alone if they are few. More go in parts that fill whole units, since Bedrock rounds each call up.
+fn split(jobs: Vec<Job>) -> Vec<Batch> {
+    let size: usize = jobs.iter().map(Job::size).sum();
+    let capacity = units(size.div_ceil(PARTS)) * UNIT;
+    let most_jobs = if jobs.len() <= PARTS { 1 } else { jobs.len().div_ceil(2) };
+
+    let mut batches: Vec<Batch> = Vec::new();
+    for job in jobs {
+        match batches.last_mut().filter(|batch| batch.jobs.len() < most_jobs && batch.size() + job.size() <= capacity) {
+            Some(batch) => batch.jobs.push(job),
+            None => batches.push(Batch::of(vec![job])),
+        }
     }
     batches
 }
