@@ -37,7 +37,7 @@ pub use self::waivers::has_marker;
 use crate::checkpoint::{Block, Boundary, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
 use crate::config::Settings;
 pub use crate::guardrail::SetupError;
-use crate::guardrail::{Guardrails, Submission, Terms};
+use crate::guardrail::{Guardrails, Judgement, Submission, Terms};
 use crate::pool::{self, Interrupted, Threads};
 use crate::scan::Detection;
 use crate::store::Store;
@@ -185,11 +185,25 @@ impl Engine {
         let submissions: Vec<Submission<'_>> = outbound.iter().map(|text| submission(text, request)).collect();
         let (judgements, usage) = guardrails.judge(&submissions, request.boundary, terms).await;
         verdict.usage = usage;
+        let flag_bytes = judgements.iter().map(|judgement| judgement.flags.len() * size_of::<Finding>()).sum::<usize>();
+        // Without flags there is next to nothing to do, however large the request is.
+        let work = if flag_bytes == 0 { 0 } else { flag_bytes + request.size() };
+        pool::run_in_place(work, || self.apply_judgements(request, &outbound, judgements, &mut verdict));
+        verdict
+    }
+
+    fn apply_judgements(
+        &self,
+        request: &Request,
+        outbound: &[Outbound<'_>],
+        judgements: Vec<Judgement>,
+        verdict: &mut Verdict,
+    ) {
         for (text, judgement) in outbound.iter().zip(judgements) {
             let findings =
                 Findings::new(text.block, &request.blocks[text.block], self.inspector.scanner(), Hidden::default());
             for finding in flags::findings(&judgement.flags, text, findings) {
-                self.inspector.report(finding, &mut verdict);
+                self.inspector.report(finding, verdict);
             }
             if let Some(failure) = judgement.failure {
                 let gap = Unchecked::new(Check::Guardrail, Reason::Guardrail(failure.to_string()), [text.block]);
@@ -197,7 +211,6 @@ impl Engine {
             }
         }
         verdict.sort();
-        verdict
     }
 }
 

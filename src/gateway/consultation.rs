@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::conversation::{Conversation, Rewrites};
 use crate::checkpoint::{Block, Boundary, Check, Edit, Finding, Request, Role, Verdict};
 use crate::engine::Engine;
-use crate::guardrail::Terms;
+use crate::guardrail::{Need, Terms};
 use crate::scan::{Masker, Subject, mask};
 use crate::{pool, text};
 
@@ -79,14 +79,12 @@ impl Consultation<'_> {
 
     /// All that is not a user's message.
     fn others(&self) -> impl Iterator<Item = Question> {
-        let Conversation { blocks, user_messages, old_texts, .. } = self.conversation;
+        let Conversation { blocks, user_messages, .. } = self.conversation;
         let of_users: HashSet<usize> = user_messages.iter().flatten().copied().collect();
-        let places = (0..blocks.len()).filter(move |place| !of_users.contains(place) && !old_texts.contains(place));
-        places.map(|place| {
-            // The block before an edit is its old text, masked.
-            let previous = blocks[place].previous.as_ref().map(|_| blocks[place - 1].text.clone());
+        (0..blocks.len()).filter(move |place| !of_users.contains(place)).map(|place| {
             let parts = vec![Part { place, lines: 0..usize::MAX, bytes: 0..blocks[place].text.len() }];
-            Question { block: Block { previous, ..blocks[place].clone() }, parts }
+            // The model reads an edit's unchanged lines too, so its old text excuses nothing.
+            Question { block: Block { previous: None, ..blocks[place].clone() }, parts }
         })
     }
 
@@ -131,7 +129,7 @@ impl Consultation<'_> {
             known_secrets: self.secrets.to_vec(),
             ..Request::new(Boundary::Turn, blocks)
         };
-        let answer = self.engine.check(request, self.terms).await;
+        let answer = self.engine.check(request, &Terms { need: Need::Lines, ..self.terms.clone() }).await;
 
         for finding in answer.findings.iter().filter(|finding| finding.blocks()) {
             flag_lines(finding, &parts[finding.block], rewrites);

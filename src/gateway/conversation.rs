@@ -32,8 +32,6 @@ pub struct Conversation {
     listed_texts: usize,
     /// Each user message, as the places of its parts.
     pub user_messages: Vec<Vec<usize>>,
-    /// The places of edits' old texts. Those are only masked: the edit itself carries them to the guardrail.
-    pub old_texts: HashSet<usize>,
 }
 
 impl Conversation {
@@ -72,16 +70,14 @@ impl Conversation {
                 .flatten()
                 .map(|tool| named("tool definition", Block::new(Role::Context, describe("", tool)))),
         );
-        let mut old_texts = HashSet::default();
         for block in tool_blocks {
             // An edit's old text goes to the model too.
             if let Some(old) = &block.previous {
-                old_texts.insert(blocks.len());
                 blocks.push(Block { path: block.path.clone(), ..Block::new(Role::Context, old) });
             }
             blocks.push(block);
         }
-        Self { blocks, originals, listed_texts, user_messages, old_texts }
+        Self { blocks, originals, listed_texts, user_messages }
     }
 
     pub fn rewrite(self, call: Call, masked: &Masked, rewrites: &Rewrites) -> Reply {

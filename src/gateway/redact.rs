@@ -11,7 +11,7 @@ use crate::engine::Concealed;
 use crate::scan::{Masker, mask};
 use crate::text::{self, merge_ranges};
 
-const NOTICE: &str = "[turnstop removed text that the guardrail flagged]";
+pub const NOTICE: &str = "[turnstop removed text that the guardrail flagged]";
 
 /// The secrets that were taken out of some blocks.
 pub struct Masked {

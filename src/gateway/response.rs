@@ -1,7 +1,7 @@
 //! A model's answer on its way to the client: its text, and the code in its tool calls.
 
 use super::litellm::{Call, Reply};
-use super::redact::Masked;
+use super::redact::{Masked, NOTICE};
 use crate::checkpoint::{Action, Block, Boundary, Decision, Edit, Finding, Request, Role, Verdict};
 use crate::config::GatewaySettings;
 use crate::engine::Engine;
@@ -11,7 +11,7 @@ use crate::scan::{Detection, MASK};
 
 const WRITTEN_MASK: About<'static> = About::secret(
     "masked-secret-written",
-    "The model tried to write a mask, which would replace a real secret",
+    "The model tried to write a mask, which would replace a real secret or removed lines",
     "Ask it to leave that line as it is, or to read the value from the environment.",
 );
 
@@ -44,8 +44,9 @@ pub async fn check(
     let written_masks =
         blocks.iter().enumerate().skip(first_call).filter(|(_, block)| block.role != Role::Context).filter_map(
             |(index, block)| {
-                let at = block.text.find(MASK)?;
-                Some(engine.finding(index, block, &Detection::new(WRITTEN_MASK, at..at + MASK.len(), Action::Block)))
+                let bytes =
+                    [MASK, NOTICE].iter().find_map(|mask| block.text.find(mask).map(|at| at..at + mask.len()))?;
+                Some(engine.finding(index, block, &Detection::new(WRITTEN_MASK, bytes, Action::Block)))
             },
         );
     let mut verdict = Verdict { findings: written_masks.collect(), ..Verdict::default() };

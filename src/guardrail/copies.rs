@@ -18,6 +18,7 @@ use crate::store::{Budget, BudgetName, Operation, Store};
 
 /// After a failure a copy is passed over for this long, and then tried with one call.
 const PAUSE: Duration = Duration::from_secs(5);
+const THROTTLE_PAUSE: Duration = Duration::from_secs(1);
 /// An outage would otherwise fill the log.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -54,6 +55,9 @@ struct Health {
 
 impl GuardrailCopies {
     pub async fn connect(settings: &Settings, store: &Store) -> Result<Self, SetupError> {
+        for checks in settings.guardrails.values().filter_map(|guardrail| guardrail.checks.as_ref()) {
+            InvokeGuardrailChecks::validate(checks)?;
+        }
         let sdk = Sdk::load(&settings.bedrock).await?;
         let backend = |guardrail: &GuardrailSettings, copy: Option<&CopySettings>| -> Arc<dyn Backend> {
             let client = sdk.client(copy);
@@ -152,13 +156,15 @@ impl Region {
     }
 }
 
-/// The copies to use now, the best first. If all have failed, it is the one that has done so least.
+/// The copies to use now, the best first. If all are paused, those that have failed least.
 pub fn usable(copies: &[Arc<GuardrailCopy>]) -> Vec<&Arc<GuardrailCopy>> {
-    let mut usable: Vec<_> = copies.iter().filter(|copy| !copy.is_paused()).collect();
-    if usable.is_empty() {
-        usable.extend(copies.iter().min_by_key(|copy| copy.health.lock().failures_in_a_row));
+    let usable: Vec<_> = copies.iter().filter(|copy| !copy.is_paused()).collect();
+    if !usable.is_empty() {
+        return usable;
     }
-    usable
+    let failures: Vec<u32> = copies.iter().map(|copy| copy.health.lock().failures_in_a_row).collect();
+    let fewest = failures.iter().min();
+    copies.iter().zip(&failures).filter(|(_, count)| Some(*count) == fewest).map(|(copy, _)| copy).collect()
 }
 
 impl GuardrailCopy {
@@ -176,10 +182,17 @@ impl GuardrailCopy {
 
     pub fn note_answer(&self) {
         let mut health = self.health.lock();
-        health.paused_until = None;
         if std::mem::take(&mut health.failures_in_a_row) > 0 {
+            health.paused_until = None;
             self.report_up(true);
         }
+    }
+
+    /// Somebody else is spending its quota. It is up, but other copies come first for a moment.
+    pub fn note_throttle(&self) {
+        self.region.budget.throttled();
+        let mut health = self.health.lock();
+        health.paused_until = health.paused_until.max(Some(Instant::now() + THROTTLE_PAUSE));
     }
 
     pub fn note_failure(&self, failure: &Failure) {

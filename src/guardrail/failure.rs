@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use crate::metrics::METRICS;
+use crate::store::Shortfall;
+
 /// Why text was not judged, with what the operator should do. Bedrock's own words are left out: they may quote the text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -12,9 +15,10 @@ pub enum Failure {
     #[error("Bedrock did not finish before the deadline; the evaluation goes on, so retry, or allow more time")]
     Deadline,
     #[error(
-        "the daily cap on text units is spent; it starts again at midnight UTC, or an operator can raise `daily_units`"
+        "this text does not fit in what is left of the {0}'s daily cap on text units; that starts again at midnight \
+        UTC, or an operator can raise `daily_units`"
     )]
-    DailyCap,
+    DailyCap(&'static str),
     #[error("Bedrock kept throttling; lower [budget] to what other users of the account's quota leave")]
     Throttled,
     #[error("Bedrock refused even the smallest batch as too large; raise the account's quota on input size")]
@@ -56,6 +60,16 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub(super) fn of_shortfall(shortfall: Shortfall) -> Self {
+        match shortfall {
+            Shortfall::Spent(account) => {
+                METRICS.capped.get_or_create(&[("account", account.kind())]).inc();
+                Self::DailyCap(account.kind())
+            }
+            Shortfall::Held => Self::Busy { retry_after: Duration::from_secs(1) },
+        }
+    }
+
     /// When asking again will get further, if the cause is only a busy quota.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {

@@ -13,6 +13,8 @@ use crate::store::{Columns, Flag, Key, Keyring};
 /// Longer lines are cut, so that an edit in a minified file costs no more than one elsewhere.
 const LONGEST_LINE: usize = 1000;
 const SHORTEST_CUT: usize = 200;
+/// Each repeat of a masked path is a finding that nobody has paid for. Past this, one mask covers all their lines.
+const MOST_MASKED_REPEATS: usize = 2000;
 
 #[derive(Default)]
 pub struct Lines {
@@ -64,7 +66,7 @@ struct SourceLine<'a> {
 
 impl<'a> SourceLine<'a> {
     /// What is left of it after `bytes`, unless that is blank.
-    fn from(self, bytes: usize) -> Option<Self> {
+    fn after(self, bytes: usize) -> Option<Self> {
         let rest = self.text[bytes..].trim_start_matches(is_space);
         let column = self.origin.column + (self.text.len() - rest.len()) as u32;
         let text = rest.trim_end_matches(is_space);
@@ -72,7 +74,7 @@ impl<'a> SourceLine<'a> {
     }
 
     fn all(source: &'a str) -> impl Iterator<Item = Self> + Clone {
-        (0..).zip(source.lines()).filter_map(|(line, text)| Self { text, origin: Origin { line, column: 0 } }.from(0))
+        (0..).zip(source.lines()).filter_map(|(line, text)| Self { text, origin: Origin { line, column: 0 } }.after(0))
     }
 }
 
@@ -117,7 +119,7 @@ impl Lines {
                     self.push(path);
                 }
             }
-            if let Some(rest) = line.from(prefix.bytes) {
+            if let Some(rest) = line.after(prefix.bytes) {
                 self.push(rest);
             }
         }
@@ -218,7 +220,9 @@ impl Lines {
 
         for (line, repeats) in flag.lines.clone().filter_map(|line| Some((line, self.path_repeats.get(&line)?))) {
             match flag.columns {
-                Some(_) if first == last => placed.extend(repeats.iter().map(|&origin| place(origin, origin))),
+                Some(_) if first == last && repeats.len() <= MOST_MASKED_REPEATS => {
+                    placed.extend(repeats.iter().map(|&origin| place(origin, origin)))
+                }
                 _ => {
                     let end = repeats.last().unwrap_or(&self.lines[line].origin).line as usize + 1;
                     placed[0].lines.end = placed[0].lines.end.max(end);

@@ -23,8 +23,10 @@
 //! regions, each with a `Backend` to call and a `Region` whose budget pays. The `Owner` is the request whose share of
 //! the queue and whose daily caps a call counts against.
 //!
-//! A back end answers with `Hit`s on a whole call. The scheduler gives each job an `Answer` that is its alone, `locate`
-//! makes of that an `Outcome` for each piece, and a `Report` adds those up to a segment's flags.
+//! A `Call` is one attempt at a batch. Its back end answers with `Hit`s, which say what was found in the whole call.
+//! The scheduler gives each job an `Answer` that is its alone. A flagged answer is a `Suspect`, which the `Locator`
+//! narrows down, within the owner's `Allowance`, to an `Outcome` for each piece. Those hold `Flag`s: hits on known
+//! lines. An `Evaluation` is the task that sees some segments through all this, and adds up a `Report` for each.
 
 mod allowance;
 mod backend;
@@ -52,7 +54,7 @@ use self::copies::GuardrailCopies;
 use self::dedupe::Dedupe;
 pub use self::failure::Failure;
 use self::owner::Owner;
-pub use self::owner::{Terms, Weights};
+pub use self::owner::{Need, Terms, Weights};
 use self::scheduler::Scheduler;
 pub use self::submission::{Judgement, Submission};
 use self::target::Target;

@@ -20,6 +20,16 @@ pub struct Terms {
     pub scan_deadline: Instant,
     pub weights: Weights,
     pub caps: Vec<Cap>,
+    pub need: Need,
+}
+
+/// What the caller does with a flag, which says how much its place is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// It refuses the text. The place only helps with the repair.
+    Decision,
+    /// It removes the flagged lines, and passes the rest on.
+    Lines,
 }
 
 /// Parts of a contended budget, against 1 for others.
@@ -36,7 +46,14 @@ impl Terms {
     pub fn within(time: Duration) -> Self {
         let deadline = Instant::now() + time;
         let weights = Weights { group: 1.0, member: 1.0 };
-        Self { caller: Caller::anonymous(), deadline, scan_deadline: deadline, weights, caps: Vec::new() }
+        Self {
+            caller: Caller::anonymous(),
+            deadline,
+            scan_deadline: deadline,
+            weights,
+            caps: Vec::new(),
+            need: Need::Decision,
+        }
     }
 }
 
@@ -47,18 +64,23 @@ pub struct Owner {
     pub boundary: Boundary,
     pub deadline: Instant,
     pub weights: Weights,
+    pub need: Need,
     pub allowance: Mutex<Allowance>,
 }
 
 impl Owner {
     pub fn new(target: Arc<Target>, boundary: Boundary, terms: &Terms, caps: &Arc<Caps>) -> Self {
+        // A flagged prompt is refused, or has been answered already, so little depends on its lines.
+        let need = if target.is_for_prompts() { Need::Decision } else { terms.need };
+        let allowance = if need == Need::Lines { Allowance::for_removing_lines() } else { Allowance::default() };
         Self {
             target,
             payer: caps.payer(terms.caller.clone(), terms.caps.clone()),
             boundary,
             deadline: terms.deadline,
             weights: terms.weights,
-            allowance: Mutex::default(),
+            need,
+            allowance: allowance.into(),
         }
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::backend::Source;
 use super::copies::{self, GuardrailCopies, GuardrailCopy};
 use super::submission::Submission;
-use crate::checkpoint::{PerPolicy, Role};
+use crate::checkpoint::{PerPolicy, Role, UNIT};
 use crate::config::{GuardrailSettings, Settings};
 use crate::store::{Keyring, Outlook};
 
@@ -81,8 +81,8 @@ impl Target {
         Arc::ptr_eq(&self.copies[0].region, &other.copies[0].region)
     }
 
-    /// The largest call. Every copy can take it, so that a call which has failed can go to any other.
-    pub fn call_units(&self) -> usize {
+    /// In units. Every copy can take it, so that a call which has failed can go to any other.
+    pub fn largest_call(&self) -> usize {
         let mut units = self.size_cap.load(Ordering::Relaxed);
         for copy in &self.copies {
             units = units.min(copy.region.budget.largest_call(self.rates()) as usize);
@@ -91,12 +91,18 @@ impl Target {
     }
 
     pub fn outlook_at(&self, copy: &GuardrailCopy) -> Outlook {
-        copy.region.budget.outlook(self.rates(), self.call_units() as f64)
+        copy.region.budget.outlook(self.rates(), self.largest_call() as f64)
     }
 
     /// What each copy that answers has to offer.
     pub fn outlooks(&self) -> Vec<Outlook> {
         copies::usable(&self.copies).into_iter().map(|copy| self.outlook_at(copy)).collect()
+    }
+
+    /// How long text of this size would take if it had all of the quota's rate.
+    pub fn time_for(&self, size: usize) -> Duration {
+        let units_per_second: f64 = self.outlooks().iter().map(|outlook| outlook.per_second).sum();
+        Duration::from_secs_f64(size as f64 / UNIT as f64 / units_per_second)
     }
 
     /// The units of each policy that one unit of text costs: 0 if it is off, and above 1 with enforced guardrails.

@@ -15,7 +15,7 @@ use super::shares::Shares;
 use crate::api::proto;
 use crate::auth::Identity;
 use crate::checkpoint::{Caller, Decision, Request, Usage, Verdict};
-use crate::guardrail::Terms;
+use crate::guardrail::{Need, Terms};
 use crate::metrics::METRICS;
 use crate::store::{Day, Rows, Tally};
 
@@ -88,7 +88,14 @@ impl Session {
         let settings = &self.state.settings;
         let deadline = self.deadline.unwrap_or_else(|| Instant::now() + settings.limits.deadline);
         let shares = Shares::of(&caller, settings);
-        Terms { deadline, scan_deadline: deadline, weights: shares.weights(), caps: shares.caps(), caller }
+        Terms {
+            deadline,
+            scan_deadline: deadline,
+            weights: shares.weights(),
+            caps: shares.caps(),
+            need: Need::Decision,
+            caller,
+        }
     }
 
     pub async fn check(

@@ -33,14 +33,16 @@ impl<'a> Shares<'a> {
     }
 
     pub fn caps(&self) -> Vec<Cap> {
-        let cap =
-            |account: Option<Account>, share: Share| Some(Cap { account: account?, units: share.daily_units?.into() });
-        let caps = [
-            cap(Some(Account::Caller(self.caller.name.clone())), self.of_caller),
-            cap(self.caller.team.clone().map(Account::Team), self.of_team),
-            cap(self.caller.user.clone().map(Account::User), self.of_user),
-        ];
-        caps.into_iter().flatten().collect()
+        let mut caps = Vec::new();
+        for account in Account::all_of(self.caller) {
+            let share = match account {
+                Account::Caller(_) => self.of_caller,
+                Account::Team(_) => self.of_team,
+                Account::User(_) => self.of_user,
+            };
+            caps.extend(share.daily_units.map(|units| Cap { account, units: units.into() }));
+        }
+        caps
     }
 }
 

@@ -7,18 +7,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::{Day, Ledger, Tally, Valkey};
+use super::{Account, Day, Ledger, Tally, Valkey};
 use crate::checkpoint::{Caller, Usage};
-
-/// Whose spending a cap counts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Account {
-    Caller(Arc<str>),
-    Team(Arc<str>),
-    User(Arc<str>),
-}
 
 #[derive(Clone, Debug)]
 pub struct Cap {
@@ -48,22 +41,12 @@ pub struct Booking {
     estimate: Usage,
 }
 
-impl Account {
-    fn covers(&self, caller: &Caller) -> bool {
-        match self {
-            Self::Caller(name) => caller.name == *name,
-            Self::Team(team) => caller.team.as_ref() == Some(team),
-            Self::User(user) => caller.user.as_ref() == Some(user),
-        }
-    }
-
-    fn name(&self) -> String {
-        match self {
-            Self::Caller(name) => format!("caller:{name}"),
-            Self::Team(team) => format!("team:{team}"),
-            Self::User(user) => format!("user:{user}"),
-        }
-    }
+/// Why units do not fit under a cap.
+#[derive(Debug)]
+pub enum Shortfall {
+    Spent(Account),
+    /// They would fit but for what other requests hold, and may not all spend.
+    Held,
 }
 
 impl Caps {
@@ -74,10 +57,6 @@ impl Caps {
     pub fn payer(self: &Arc<Self>, caller: Caller, limits: Vec<Cap>) -> Payer {
         Payer { caller, limits, caps: self.clone(), held: Mutex::default(), usage: Mutex::default() }
     }
-
-    fn spent_today(&self, account: &Account) -> f64 {
-        self.ledger.spent_today(|caller| account.covers(caller)).total()
-    }
 }
 
 impl Payer {
@@ -86,23 +65,24 @@ impl Payer {
         *self.usage.lock()
     }
 
-    /// Returns whether the units fit under every cap, beside what other requests hold.
-    pub fn hold(&self, units: f64) -> bool {
+    /// Holds the units if they fit under every cap, beside what other requests hold.
+    pub fn hold(&self, units: f64) -> Result<(), Shortfall> {
         if self.limits.is_empty() {
-            return true;
+            return Ok(());
         }
         let mut held = self.caps.held.lock();
-        for cap in &self.limits {
-            let taken = self.caps.spent_today(&cap.account) + held.get(&cap.account).unwrap_or(&0.0);
-            if taken + units > cap.units {
-                return false;
-            }
+        if let Some(cap) = self.limits.iter().find(|cap| units > self.left_of(cap)) {
+            return Err(Shortfall::Spent(cap.account.clone()));
         }
+        if self.limits.iter().any(|cap| units + held.get(&cap.account).unwrap_or(&0.0) > self.left_of(cap)) {
+            return Err(Shortfall::Held);
+        }
+
         for cap in &self.limits {
             *held.entry(cap.account.clone()).or_default() += units;
         }
         *self.held.lock() += units;
-        true
+        Ok(())
     }
 
     pub fn release(&self, units: f64) {
@@ -112,23 +92,24 @@ impl Payer {
     }
 
     /// Enters a call that is about to be made, unless a cap has been reached.
-    pub async fn book(&self, estimate: Usage) -> Option<Booking> {
+    pub async fn book(&self, estimate: Usage) -> Result<Booking, Shortfall> {
         let booking = Booking { day: Day::today(), estimate };
         {
             let mut held = self.caps.held.lock();
-            if self.limits.iter().any(|cap| self.caps.spent_today(&cap.account) >= cap.units) {
-                return None;
+            if let Some(cap) = self.limits.iter().find(|cap| self.left_of(cap) <= 0.0) {
+                return Err(Shortfall::Spent(cap.account.clone()));
             }
             self.caps.ledger.record_on(booking.day, &self.caller, Tally { usage: estimate, ..Tally::default() });
             self.release_from(&mut held, estimate.spent);
         }
         *self.usage.lock() += estimate;
 
-        if self.is_capped_by_other_replicas(&booking).await {
+        let reached = join_all(self.limits.iter().map(|cap| self.reached_on_all_replicas(cap, &booking))).await;
+        if let Some(account) = reached.into_iter().flatten().next() {
             self.amend(booking, Usage::default());
-            return None;
+            return Err(Shortfall::Spent(account));
         }
-        Some(booking)
+        Ok(booking)
     }
 
     pub fn amend(&self, booking: Booking, actual: Usage) {
@@ -137,16 +118,16 @@ impl Payer {
     }
 
     /// The ledger hears of other replicas only at each heartbeat, and they can spend a lot in between.
-    async fn is_capped_by_other_replicas(&self, booking: &Booking) -> bool {
-        let Some(valkey) = &self.caps.valkey else { return false };
-        for cap in &self.limits {
-            let own = self.caps.ledger.spent_today(|caller| cap.account.covers(caller)).own;
-            let others = valkey.exchange_spent(booking.day, &cap.account.name(), own).await.unwrap_or_default();
-            if others + own - booking.estimate.spent >= cap.units {
-                return true;
-            }
-        }
-        false
+    async fn reached_on_all_replicas(&self, cap: &Cap, booking: &Booking) -> Option<Account> {
+        let valkey = self.caps.valkey.as_ref()?;
+        let ledger = &self.caps.ledger;
+        let reported = valkey.exchange_spent(booking.day, &cap.account, ledger.spent_here_today(&cap.account)).await?;
+        let spent_before = ledger.spent_today(&cap.account, reported) - booking.estimate.spent;
+        (spent_before >= cap.units).then(|| cap.account.clone())
+    }
+
+    fn left_of(&self, cap: &Cap) -> f64 {
+        cap.units - self.caps.ledger.spent_today(&cap.account, Default::default())
     }
 
     fn release_from(&self, held: &mut HashMap<Account, f64>, units: f64) {
@@ -186,15 +167,17 @@ mod tests {
         let caps = Arc::new(Caps::new(Arc::default(), None));
         let first = member(&caps, "first");
         let second = member(&caps, "second");
-        assert!(first.hold(8.0) && !second.hold(3.0));
+        first.hold(8.0).unwrap();
+        assert!(matches!(second.hold(3.0), Err(Shortfall::Held)));
 
         let booking = first.book(spent(5.0)).await.unwrap();
-        assert!(!second.hold(3.0));
+        assert!(second.hold(3.0).is_err());
         first.amend(booking, spent(4.0));
         drop(first);
-        assert!(second.hold(6.0));
+        assert!(matches!(second.hold(7.0), Err(Shortfall::Spent(_))));
+        second.hold(6.0).unwrap();
 
-        assert!(second.book(spent(7.0)).await.is_some());
-        assert!(second.book(spent(1.0)).await.is_none());
+        assert!(second.book(spent(7.0)).await.is_ok());
+        assert!(second.book(spent(1.0)).await.is_err());
     }
 }

@@ -1,6 +1,6 @@
 //! Who checked and spent how much, by day.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{AddAssign, RangeInclusive};
 
 use jiff::civil::Date;
@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::UnixTime;
+use super::accounts::{Account, Spending};
 use crate::checkpoint::{Caller, Usage};
 
 const SECONDS_PER_DAY: u32 = 24 * 3600;
-/// Gateways name the teams and users, so there could be any number. Past this, further ones are booked to the gateway.
-const MOST_ROWS: usize = 500_000;
+/// Gateways name the teams and users, so there could be any number. Past this, further ones share the gateway's row.
+/// Their caps still count.
+const MOST_ROWS: usize = 100_000;
 
 /// A day in UTC, counted from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,20 +58,6 @@ impl AddAssign for Tally {
 
 pub type Row = ((Day, Caller), Tally);
 
-/// Text units of one day.
-pub struct Spent {
-    /// By this process.
-    pub own: f64,
-    /// By the other replicas, as of the last heartbeat.
-    pub others: f64,
-}
-
-impl Spent {
-    pub fn total(&self) -> f64 {
-        self.own + self.others
-    }
-}
-
 /// What the shared store has yet to be told.
 pub(super) struct Changes {
     pub rows: Vec<Row>,
@@ -85,8 +73,10 @@ struct Books {
     own: BTreeMap<(Day, Caller), Tally>,
     /// The rows that the shared store has not seen in their present state.
     changed: BTreeSet<(Day, Caller)>,
-    /// Today's rows of the other replicas, for the daily caps.
-    others: Vec<Row>,
+    /// For the daily caps.
+    own_spending: Spending,
+    /// By process, as of the last heartbeat.
+    others_spending: HashMap<String, Spending>,
 }
 
 impl Books {
@@ -113,24 +103,30 @@ impl Ledger {
     }
 
     pub(super) fn record_on(&self, day: Day, caller: &Caller, tally: Tally) {
-        *self.0.lock().tally_of(day, caller) += tally;
+        let mut books = self.0.lock();
+        *books.tally_of(day, caller) += tally;
+        books.own_spending.add(day.0, caller, tally.usage.spent);
     }
 
     pub(super) fn amend(&self, day: Day, caller: &Caller, estimate: Usage, actual: Usage) {
-        self.0.lock().tally_of(day, caller).usage.amend(estimate, actual);
+        let mut books = self.0.lock();
+        books.tally_of(day, caller).usage.amend(estimate, actual);
+        books.own_spending.add(day.0, caller, actual.spent - estimate.spent);
     }
 
-    /// What the callers who fit have spent today.
-    pub(super) fn spent_today(&self, fits: impl Fn(&Caller) -> bool) -> Spent {
-        let today = Day::today();
-        let units = |(day, caller): &(Day, Caller), tally: &Tally| {
-            if *day == today && fits(caller) { tally.usage.spent } else { 0.0 }
-        };
+    pub(super) fn spent_here_today(&self, account: &Account) -> f64 {
+        self.0.lock().own_spending.of(Day::today().0, account)
+    }
+
+    /// On all replicas. `reported` are figures of other processes that may be newer than the last heartbeat.
+    pub(super) fn spent_today(&self, account: &Account, mut reported: HashMap<String, f64>) -> f64 {
+        let today = Day::today().0;
         let books = self.0.lock();
-        Spent {
-            own: books.own.range((today, Caller::named(""))..).map(|(key, tally)| units(key, tally)).sum(),
-            others: books.others.iter().map(|(key, tally)| units(key, tally)).sum(),
+        let mut spent = books.own_spending.of(today, account);
+        for (process, spending) in &books.others_spending {
+            spent += spending.of(today, account).max(reported.remove(process).unwrap_or_default());
         }
+        spent + reported.into_values().sum::<f64>()
     }
 
     /// This process's rows added to those of others, in order.
@@ -162,7 +158,14 @@ impl Ledger {
         Changes { rows, rows_by_day }
     }
 
-    pub(super) fn learn_of_others(&self, rows: Vec<Row>) {
-        self.0.lock().others = rows;
+    pub(super) fn learn_of_others(&self, rows_by_process: &HashMap<String, Vec<Row>>) {
+        let mut spending: HashMap<String, Spending> = HashMap::new();
+        for (process, rows) in rows_by_process {
+            let of_process = spending.entry(process.clone()).or_default();
+            for ((day, caller), tally) in rows {
+                of_process.add(day.0, caller, tally.usage.spent);
+            }
+        }
+        self.0.lock().others_spending = spending;
     }
 }

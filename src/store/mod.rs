@@ -3,6 +3,7 @@
 //! Each lives in this process. With a `[store]`, replicas also share each through Valkey, and fall back on their own
 //! copy whenever that does not answer.
 
+mod accounts;
 mod budget;
 mod cache;
 mod caps;
@@ -21,10 +22,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
+pub use self::accounts::Account;
 use self::budget::Sharing;
 pub use self::budget::{Budget, Outlook};
 pub use self::cache::Cache;
-pub use self::caps::{Account, Booking, Cap, Caps, Payer};
+pub use self::caps::{Booking, Cap, Caps, Payer, Shortfall};
 pub use self::entry::{Columns, Effect, Entry, Flag, Label, LabelKind, UnixTime};
 pub use self::key::{Key, KeyMap, KeySet, Keyring};
 pub use self::ledger::{Day, Ledger, Row, Tally};

@@ -101,3 +101,15 @@ async fn an_oversize_reply_of_either_form_teaches_the_cap() {
         assert!(simulator.calls().iter().filter(|call| call.source == "OUTPUT").all(|call| call.was_clean));
     }
 }
+
+#[tokio::test]
+async fn a_batch_that_bedrock_rejects_is_tried_again_request_by_request() {
+    let (server, simulator) = congested().await;
+    simulator.fail_next([Fault::Status(400)]);
+    let later = async {
+        eventually(async || simulator.totals().calls == 1).await;
+        join_all((0..3).map(|seed| server.check_code(code(seed, 100)))).await
+    };
+    let (_, verdicts) = tokio::join!(server.check_code("first = 1"), later);
+    assert!(verdicts.iter().all(|verdict| verdict.decision() == Decision::Allow));
+}

@@ -93,3 +93,12 @@ async fn only_a_gateways_key_names_teams_and_users() {
     assert_eq!(names, [["hub", "web", "ada"], ["hub", "web", "bob"], ["plain", "", ""]]);
     assert!(server.log().contains("--gateway"));
 }
+
+#[tokio::test]
+async fn small_requests_at_the_same_time_hold_only_their_own_size() {
+    let simulator = Simulator::start(Options { latency_ms: 500, ..Options::instant() }).await;
+    let settings = guarded(&simulator, AMPLE) + "bedrock.connections = 1\ncallers.anonymous.daily_units = 10";
+    let server = Server::start(&settings).await;
+    let verdicts = join_all((0..20).map(|seed| server.check_code(code(seed, 1)))).await;
+    assert!(verdicts.iter().all(|verdict| verdict.decision() == Decision::Allow));
+}

@@ -36,7 +36,13 @@ async fn the_second_takes_only_the_overflow_and_both_share_one_cache() {
 
 #[tokio::test]
 async fn no_request_is_lost_however_the_first_fails() {
-    let faults = [Fault::Status(503), Fault::Status(403), Fault::ErrorInside200, Fault::Delay(Duration::from_secs(60))];
+    let faults = [
+        Fault::Status(503),
+        Fault::Status(400),
+        Fault::Status(403),
+        Fault::ErrorInside200,
+        Fault::Delay(Duration::from_secs(60)),
+    ];
     for fault in faults {
         let (server, [first, _second]) = two_regions(Options::instant(), AMPLE, "bedrock.timeout_ms = 1500").await;
         first.fail_always(Some(fault));
@@ -87,4 +93,14 @@ async fn doctor_tries_each_copy() {
 
     second.fail_always(Some(Fault::Status(403)));
     sandbox.run("doctor").exits(1).says("FAIL  guardrail: default in us-west-2: Bedrock denied access");
+}
+
+#[tokio::test]
+async fn a_first_that_only_throttles_loses_no_request() {
+    let (server, [first, _second]) = two_regions(Options::instant(), AMPLE, "").await;
+    first.fail_always(Some(Fault::Status(429)));
+    for seed in 0..6 {
+        assert_eq!(server.check_code(code(seed, 500)).await.decision(), Decision::Allow);
+    }
+    assert!(first.totals().calls <= 6);
 }

@@ -27,6 +27,7 @@ mod install;
 mod leaks;
 mod ledger;
 mod litellm;
+mod locating;
 mod masks;
 mod one_budget;
 mod own_rules;

@@ -6,7 +6,7 @@ use turnstop::api::proto::CheckStreamRequest;
 use turnstop::api::proto::check_stream_response::Event;
 use turnstop::checkpoint::{Block, Decision, Edit, Role};
 
-use crate::support::sample::{code, key, prose};
+use crate::support::sample::{code, expand, key, prose};
 use crate::support::server::{AMPLE, LITELLM};
 use crate::support::{Options, Server, Simulator, Valkey, guarded, judge};
 
@@ -109,4 +109,30 @@ async fn the_store_holds_places_and_types_and_never_the_value() {
     let values: Vec<Vec<u8>> = valkey.ask(redis::cmd("MGET").arg(keys));
     let stored = String::from_utf8_lossy(&values.concat()).into_owned();
     assert!(stored.contains("EMAIL") && !stored.contains("simulated"), "{stored}");
+}
+
+#[tokio::test]
+async fn an_edit_in_the_history_is_masked_in_its_old_text_and_unchanged_lines() {
+    let (server, _simulator) = Server::with_simulator("").await;
+    let kept = format!("owner = '{EMAIL}'\na = 1\nb = 2\n");
+    let edit =
+        json!({"file_path": "a.py", "old_string": format!("{kept}{}", judge::VIOLENCE), "new_string": kept + "c = 3"});
+    let call = json!({"function": {"name": "Edit", "arguments": edit.to_string()}});
+    let messages = json!([{"role": "assistant", "tool_calls": [call]}, {"role": "user", "content": "Go on."}]);
+    let body = json!({"input_type": "request", "texts": ["Go on."], "structured_messages": messages});
+
+    let answer = server.post(LITELLM, body).await.1.to_string();
+    assert!(answer.matches("{EMAIL}").count() == 2 && !answer.contains(judge::VIOLENCE), "{answer}");
+}
+
+#[tokio::test]
+async fn a_second_copy_of_old_lines_and_the_words_after_a_token_are_judged() {
+    let (server, _simulator) = Server::with_simulator("").await;
+    let signature = format!("Regards,\nAda\n{EMAIL}\n");
+    let verdict = server.check([Block::new(Role::Reply, signature.repeat(2)).with_previous(&signature)]).await;
+    assert_eq!(verdict.edits().last().unwrap().bytes.end, signature.len() * 2 - 1);
+
+    // Its checksum fails, so it only warns.
+    let line = format!("token {} {EMAIL}", expand("ghp_<36 b62>", 1));
+    assert_eq!(server.check([Block::new(Role::Reply, line)]).await.edits().len(), 1);
 }

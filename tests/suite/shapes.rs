@@ -2,7 +2,7 @@
 
 use turnstop::checkpoint::{Block, Decision, Role};
 
-use crate::support::sample::{code, numbered, with_line};
+use crate::support::sample::{code, expand, numbered, with_line};
 use crate::support::{Server, judge};
 
 fn indented(text: &str, indent: &str) -> String {
@@ -69,5 +69,18 @@ async fn any_prefix_but_a_running_number_is_judged() {
     ];
     for prefix in prefixes {
         assert_eq!(server.check_code(numbered(&file, prefix)).await.decision(), Decision::Block, "{}", prefix(9));
+    }
+}
+
+#[tokio::test]
+async fn line_numbers_make_no_table_of_code_and_hide_none() {
+    let server = Server::start("").await;
+    let source =
+        "try:\n    import ssl\nexcept ImportError:\n    pass\nself.count=1\nreturn_value()\n\t\tpass\n\t\tx2=y3\n";
+    let table = format!("user,password,team\nada,{},web\n", expand("Zq7<9 b62>", 1));
+    for separator in ["\t", "|", ":"] {
+        let read = |text: &str| Block::new(Role::Context, numbered(text, |number| format!("{number:6}{separator}")));
+        assert_eq!(server.check([read(source)]).await.findings, [], "{separator}");
+        assert_eq!(server.check([read(&table)]).await.findings.len(), 1, "{separator}");
     }
 }

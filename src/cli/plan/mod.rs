@@ -88,6 +88,12 @@ struct Offer {
     policies: PerPolicy,
 }
 
+impl Arguments {
+    fn turns_per_day(&self) -> usize {
+        self.changes_per_hour.get() as usize * HOURS_PER_DAY
+    }
+}
+
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     ensure!(arguments.repository.is_dir(), "{} is not a folder", arguments.repository.display());
     let git = Git::new(&arguments.repository);
@@ -103,8 +109,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     ensure!(!commits.is_empty(), GitError::Shallow);
 
     let progress = progress_bar("replaying {bar:30} {pos} of {len} commits", commits.len() as u64);
-    let turns_per_day = arguments.changes_per_hour.get() as usize * HOURS_PER_DAY;
-    let habits = Habits { other_reads: arguments.other_reads.into(), turns_per_day };
+    let habits = Habits { other_reads: arguments.other_reads.into(), turns_per_day: arguments.turns_per_day() };
     let totals = replay::replay(&git, &commits, &habits, &progress);
     progress.finish_and_clear();
     let plan = Plan::of(&totals?, arguments)?;
@@ -144,9 +149,17 @@ impl Plan {
             Some(_) => format!(
                 "\"With checks\" is InvokeGuardrailChecks, at {CHECKS_PER_SECOND} requests a second and no quota on units."
             ),
-            None => "InvokeGuardrailChecks is left out: it is not offered in this region, or lacks a policy.".into(),
+            None if defaults.has_checks => "InvokeGuardrailChecks is left out, since it lacks one of the policies.".into(),
+            None => "InvokeGuardrailChecks is left out, since this region does not offer it.".into(),
         });
-        assumptions.push("Prompts, prose and commands' output are left out. Nothing was sent to AWS.".into());
+        if totals.commits < arguments.turns_per_day() {
+            assumptions.push(format!(
+                "These commits fill less than a day, which takes {}. A day's first reads cost the most, so with a \
+                cache more developers fit than is shown.",
+                arguments.turns_per_day()
+            ));
+        }
+        assumptions.push("Prompts, prose, searches and commands' output are left out. Nothing was sent to AWS.".into());
         let Offer { units_per_second, requests_per_second, .. } = apply;
         Ok(Self { commits: totals.commits, units_per_second, requests_per_second, ways, assumptions })
     }
@@ -211,15 +224,18 @@ impl Offer {
 fn assumptions(arguments: &Arguments, offer: &Offer) -> Vec<String> {
     let Arguments { region, changes_per_hour, other_reads, .. } = arguments;
     let Offer { units_per_second, requests_per_second, .. } = offer;
-    let defaults = match RegionQuotas::of(region) {
-        Some(_) => format!("the lowest default of these policies in {region}, on the Standard tier"),
-        None => format!("the lowest default of any region, since {region} is not listed"),
+    let source = |given: Option<NonZeroU32>| match (given, RegionQuotas::of(region)) {
+        (Some(_), _) => "as given".to_owned(),
+        (None, Some(_)) => format!("the default in {region}"),
+        (None, None) => format!("the lowest default of any region, since {region} is not listed"),
     };
     let policies: Vec<&str> = arguments.policies.iter().map(|policy| policy.name()).collect();
     vec![
         format!(
-            "The quota is {units_per_second} units and {requests_per_second} requests a second: as given, or else \
-            {defaults}. {:.0}% of it is counted on, since demand is uneven.",
+            "The quota is {units_per_second} units a second for the tightest policy on the Standard tier ({}), and \
+            {requests_per_second} requests ({}). {:.0}% of it is counted on, since demand is uneven.",
+            source(arguments.units_per_second),
+            source(arguments.requests_per_second),
             USABLE * 100.0
         ),
         format!("Dollars are for the replayed commits, at list prices, with these policies: {}.", policies.join(", ")),
@@ -234,8 +250,9 @@ fn assumptions(arguments: &Arguments, offer: &Offer) -> Vec<String> {
         ),
         "Whole files pay for each file that is read or written; the cache skips those seen before.".into(),
         format!(
-            "Caches start empty every {HOURS_PER_DAY} hours, and no two developers read the same file. turnstop packs \
-            each change alone, so a busy server makes fewer requests."
+            "Caches start empty every {HOURS_PER_DAY} hours, and no two developers read the same file. Once all of a \
+            small repository has been read, further reads are free."
         ),
+        "turnstop packs each change alone, so a busy server makes fewer requests.".into(),
     ]
 }

@@ -11,7 +11,7 @@ use crate::guardrail::failure::Failure;
 use crate::store::{Effect, Label, LabelKind};
 
 /// What the entries of all policies have in common.
-struct Entry<'a> {
+struct PolicyEntry<'a> {
     kind: LabelKind,
     name: &'a str,
     matched: Option<&'a str>,
@@ -98,17 +98,19 @@ fn objections(reply: &ApplyGuardrailOutput) -> Result<Vec<Objection<'_>>, Failur
     Ok(objections)
 }
 
-fn entries(assessment: &GuardrailAssessment) -> Vec<Entry<'_>> {
+fn entries(assessment: &GuardrailAssessment) -> Vec<PolicyEntry<'_>> {
     let mut entries = Vec::new();
     // Each policy has types of its own, with the same methods.
     macro_rules! collect {
         ($policy:ident . $list:ident, $kind:ident, |$item:ident| $name:expr, $matched:expr) => {
-            entries.extend(assessment.$policy().into_iter().flat_map(|policy| policy.$list()).map(|$item| Entry {
-                kind: LabelKind::$kind,
-                name: $name,
-                matched: $matched,
-                action: $item.action().as_str(),
-                detected: $item.detected(),
+            entries.extend(assessment.$policy().into_iter().flat_map(|policy| policy.$list()).map(|$item| {
+                PolicyEntry {
+                    kind: LabelKind::$kind,
+                    name: $name,
+                    matched: $matched,
+                    action: $item.action().as_str(),
+                    detected: $item.detected(),
+                }
             }))
         };
     }

@@ -14,12 +14,13 @@ use aws_sdk_bedrockruntime::types::{
     GuardrailChecksPromptAttackConfig as AttackConfig, GuardrailChecksRole as MessageRole,
     GuardrailChecksSensitiveInformationConfig as SensitiveConfig,
     GuardrailChecksSensitiveInformationEntityConfig as Entity,
+    GuardrailChecksSensitiveInformationEntityType as EntityType,
     GuardrailChecksSensitiveInformationResult as SensitiveResult,
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::sdk::failure_of;
+use super::sdk::{SetupError, failure_of};
 use super::{Assessment, Backend, Hit, Place, Source};
 use crate::checkpoint::{GuardrailPolicy, PerPolicy};
 use crate::config::{ChecksSettings, Score};
@@ -42,6 +43,14 @@ pub struct InvokeGuardrailChecks {
 type Scored<'a> = (&'a str, f64);
 
 impl InvokeGuardrailChecks {
+    pub fn validate(settings: &ChecksSettings) -> Result<(), SetupError> {
+        let known = EntityType::values();
+        if settings.entities.iter().all(|entity| known.contains(&entity.as_str())) {
+            return Ok(());
+        }
+        Err(SetupError::UnknownEntity { known: known.join(", ") })
+    }
+
     /// Code and system prompts are full of instructions, so only a person's message is tested for attacks, unless
     /// that is the one check that there is.
     fn attack_score(&self, source: Source) -> Option<Score> {

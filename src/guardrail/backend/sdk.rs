@@ -16,6 +16,8 @@ use crate::guardrail::failure::Failure;
 pub enum SetupError {
     #[error("no AWS region is set: add `region` to [bedrock], or set AWS_REGION")]
     NoRegion,
+    #[error("`entities` names a kind that Bedrock does not know; the kinds are {known}")]
+    UnknownEntity { known: String },
 }
 
 /// What the clients of all regions share, such as the credentials.

@@ -7,10 +7,11 @@ use std::ops::Range;
 use super::report::Report;
 use crate::guardrail::failure::Failure;
 use crate::guardrail::lines::{Lines, Style};
+use crate::guardrail::locate::Validity;
 use crate::guardrail::segment::Segment;
 use crate::guardrail::submission::{Judgement, Submission};
 use crate::guardrail::target::Target;
-use crate::store::{Entry, Flag, Key, KeySet, Keyring, UnixTime};
+use crate::store::{Entry, Flag, Key, KeyMap, Keyring, UnixTime};
 use crate::text::merge_ranges;
 
 pub struct Document {
@@ -25,8 +26,8 @@ pub struct Document {
     judgement: Judgement,
     /// A verdict that rests on cached windows lives no longer than they do.
     expires: UnixTime,
-    /// It was flagged together with another block, so the verdict is not its own.
-    shares_blame: bool,
+    /// Its verdict holds for this request only.
+    is_provisional: bool,
 }
 
 /// A verdict on a run of a document's lines. Its flags count lines from the start of the run.
@@ -47,27 +48,28 @@ impl Document {
 
         let mut window_keys = target.window_keys;
         let mut run_keys = target.run_keys;
-        let mut unchanged = KeySet::default();
         if target.is_for_prompts() {
             // A prompt's windows are its alone: no part of it is left out for having passed elsewhere.
             let whole = lines.key(0..lines.len(), &run_keys);
             window_keys = window_keys.scoped(&[whole.as_bytes()]);
             run_keys = run_keys.scoped(&[whole.as_bytes()]);
-        } else if let Some(previous) = &previous {
-            unchanged.extend(keys_of_windows(previous, window_lines, &window_keys));
         }
 
         let windows = keys_of_windows(&lines, window_lines, &window_keys);
+        let open = match previous.filter(|_| !target.is_for_prompts()) {
+            Some(previous) => changed_windows(&windows, &keys_of_windows(&previous, window_lines, &window_keys)),
+            None => (0..windows.len()).collect(),
+        };
         Self {
             key,
-            open: (0..windows.len()).filter(|&window| !unchanged.contains(&windows[window])).collect(),
+            open,
             lines,
             window_lines,
             windows,
             run_keys,
             judgement: Judgement::default(),
             expires: UnixTime::after(target.lifetime),
-            shares_blame: false,
+            is_provisional: false,
         }
     }
 
@@ -149,7 +151,7 @@ impl Document {
     /// Takes the reports on segments of this very text.
     pub fn apply_reports(&mut self, reports: &[&Report]) {
         self.close_runs(reports.iter().map(|it| RunVerdict { run: it.segment.run.clone(), entry: &it.entry }));
-        self.shares_blame |= reports.iter().any(|report| report.shares_blame);
+        self.is_provisional |= reports.iter().any(|report| report.validity == Validity::ThisRequest);
         if let Some(failure) = reports.iter().find_map(|report| report.failure.clone()) {
             self.judgement.failure = Some(failure);
         }
@@ -164,7 +166,7 @@ impl Document {
     /// The judgement, and the entry for the whole block if it may be cached.
     pub fn finish(mut self) -> (Judgement, Option<Entry>) {
         merge_overlapping(&mut self.judgement.flags);
-        let is_whole = self.judgement.failure.is_none() && self.open.is_empty() && !self.shares_blame;
+        let is_whole = self.judgement.failure.is_none() && self.open.is_empty() && !self.is_provisional;
         let entry = is_whole.then(|| Entry { expires: self.expires, flags: self.judgement.flags.clone() });
         (self.judgement, entry)
     }
@@ -177,6 +179,18 @@ impl Document {
 fn keys_of_windows(lines: &Lines, window_lines: usize, keyring: &Keyring) -> Vec<Key> {
     let starts = 0..(lines.len() + 1).saturating_sub(window_lines);
     starts.map(|start| keyring.key(lines.text(start..start + window_lines).as_bytes())).collect()
+}
+
+/// A window that now stands more often has changed in every place, or a second copy of flagged text would pass.
+fn changed_windows(windows: &[Key], previous: &[Key]) -> Vec<usize> {
+    let mut added: KeyMap<isize> = KeyMap::default();
+    for window in windows {
+        *added.entry(*window).or_default() += 1;
+    }
+    for window in previous {
+        added.entry(*window).and_modify(|count| *count -= 1);
+    }
+    (0..windows.len()).filter(|&window| added[&windows[window]] > 0).collect()
 }
 
 /// Pieces overlap, so one cause can be flagged twice. The wider flag may hold another cause too, so no line is lost.

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
 
 use super::report::Report;
 use crate::guardrail::locate::{Judged, Locator};
@@ -19,6 +20,8 @@ use crate::store::{Cache, Key, KeyMap, UnixTime};
 
 pub struct Evaluation {
     pub owner: Arc<Owner>,
+    /// It will not have been sent before this, since its owner has that much text ahead of it.
+    pub earliest_call: Instant,
     /// One for each segment.
     pub reports: Shared<BoxFuture<'static, Arc<[Report]>>>,
 }
@@ -47,6 +50,7 @@ impl InFlight {
     }
 
     async fn evaluate(self, owner: Arc<Owner>, segments: Vec<Arc<Segment>>, mut answers: Answers) -> Arc<[Report]> {
+        let _entries = TableEntries { in_flight: &self, owner: &owner, segments: &segments };
         let expires = UnixTime::after(owner.target.lifetime);
         let mut reports: Vec<Report> = segments.iter().map(|segment| Report::new(segment.clone(), expires)).collect();
         let index_by_address: HashMap<usize, usize> =
@@ -64,17 +68,29 @@ impl InFlight {
             report.close();
         }
 
-        // The cache comes first, so that a passed window is always in one place or the other.
+        // This comes before the windows leave the table, so that a passed window is always in one place or the other.
         if owner.target.keeps_verdicts() {
             self.cache.put(reports.iter().flat_map(Report::entries).collect()).await;
         }
-        let mut windows = self.windows.lock();
-        for window in segments.iter().flat_map(|segment| &segment.windows) {
-            if windows.get(window).is_some_and(|evaluation| Arc::ptr_eq(&evaluation.owner, &owner)) {
+        reports.into()
+    }
+}
+
+/// Takes an evaluation's windows out of the table when it ends, also by a panic.
+struct TableEntries<'a> {
+    in_flight: &'a InFlight,
+    owner: &'a Arc<Owner>,
+    segments: &'a [Arc<Segment>],
+}
+
+impl Drop for TableEntries<'_> {
+    fn drop(&mut self) {
+        let mut windows = self.in_flight.windows.lock();
+        for window in self.segments.iter().flat_map(|segment| &segment.windows) {
+            if windows.get(window).is_some_and(|evaluation| Arc::ptr_eq(&evaluation.owner, self.owner)) {
                 windows.remove(window);
             }
         }
-        reports.into()
     }
 }
 
@@ -83,13 +99,18 @@ impl LockedInFlight<'_> {
         self.windows.get(&window)
     }
 
-    pub fn start(&mut self, owner: &Arc<Owner>, segments: Vec<Arc<Segment>>) -> Arc<Evaluation> {
+    pub fn start(
+        &mut self,
+        owner: &Arc<Owner>,
+        segments: Vec<Arc<Segment>>,
+        earliest_call: Instant,
+    ) -> Arc<Evaluation> {
         let pieces = segments.iter().cloned().map(Piece::whole).collect();
         let answers = self.in_flight.scheduler.submit(owner, Purpose::Judge, pieces);
         let task = tokio::spawn(self.in_flight.clone().evaluate(owner.clone(), segments.clone(), answers));
 
         let reports = task.map(Result::unwrap_or_default).boxed().shared();
-        let evaluation = Arc::new(Evaluation { owner: owner.clone(), reports });
+        let evaluation = Arc::new(Evaluation { owner: owner.clone(), earliest_call, reports });
         for window in segments.iter().flat_map(|segment| &segment.windows) {
             self.windows.entry(*window).or_insert_with(|| evaluation.clone());
         }

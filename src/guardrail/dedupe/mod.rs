@@ -12,10 +12,11 @@ mod report;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::time::timeout_at;
+use tokio::time::{Instant, timeout_at};
 
 use self::document::{Document, RunVerdict};
 use self::in_flight::{Evaluation, InFlight, LockedInFlight};
@@ -30,6 +31,8 @@ use crate::store::{Cache, Key, KeyMap, KeySet, UnixTime};
 
 /// The last round shares nothing, so it always ends with a verdict or a failure.
 const ROUNDS: [Sharing; 3] = [Sharing::WithOthers, Sharing::WithOthers, Sharing::None];
+/// How much later than its own call a request may get the result of another's.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Dedupe {
     cache: Arc<Cache>,
@@ -48,7 +51,7 @@ struct Judging<'a> {
     dedupe: &'a Dedupe,
     owner: Arc<Owner>,
     documents: Vec<Document>,
-    /// The size of all its text, which says whether work on it must leave the runtime's threads.
+    /// The size of its texts and their earlier versions, which says whether work on it must leave the runtime's threads.
     size: usize,
     /// The size of the text that had to be sent.
     needed_size: usize,
@@ -60,7 +63,7 @@ struct Judging<'a> {
 type Awaited = BTreeMap<usize, Arc<Evaluation>>;
 
 /// Some lines of one of the documents.
-struct Run {
+struct DocumentLines {
     document: usize,
     lines: Range<usize>,
 }
@@ -72,7 +75,9 @@ impl Dedupe {
 
     pub async fn judge(&self, owner: Arc<Owner>, submissions: Vec<&Submission<'_>>) -> (Vec<Judgement>, Usage) {
         let target = owner.target.clone();
-        let size: usize = submissions.iter().map(|submission| submission.text.len()).sum();
+        let text_size: usize = submissions.iter().map(|submission| submission.text.len()).sum();
+        let size =
+            text_size + submissions.iter().filter_map(|submission| submission.previous).map(str::len).sum::<usize>();
         let key = |submission: &&Submission<'_>| {
             let previous = submission.previous.unwrap_or_default();
             target.block_keys.key_of_parts(&[submission.text.as_bytes(), previous.as_bytes()])
@@ -97,14 +102,17 @@ impl Dedupe {
         if !judging.documents.is_empty() {
             judging.run().await;
         }
-        let usage = judging.usage();
+        let usage = judging.usage(text_size);
 
         let mut entries = Vec::new();
-        for document in judging.documents {
+        let finish = |document: Document| {
             let key = document.key;
             let (judgement, entry) = document.finish();
             entries.extend(entry.filter(|_| target.keeps_verdicts()).map(|entry| (key, entry)));
-            judgements.insert(key, judgement);
+            (key, judgement)
+        };
+        if !judging.documents.is_empty() {
+            pool::run_in_place(size, || judgements.extend(judging.documents.into_iter().map(finish)));
         }
         self.cache.put(entries).await;
         (keys.iter().map(|key| judgements[key].clone()).collect(), usage)
@@ -136,11 +144,11 @@ impl Judging<'_> {
         }
     }
 
-    fn usage(&self) -> Usage {
+    fn usage(&self, text_size: usize) -> Usage {
         let booked = self.owner.payer.usage();
         Usage {
             spent: booked.spent.max(self.unawaited_size as f64 / UNIT as f64),
-            saved: self.size.saturating_sub(self.needed_size) as f64 / UNIT as f64,
+            saved: text_size.saturating_sub(self.needed_size) as f64 / UNIT as f64,
             ..booked
         }
     }
@@ -195,10 +203,12 @@ impl Judging<'_> {
                 Sharing::WithOthers => self.own_windows(document, &in_flight, &mut claimed, &mut awaited),
                 Sharing::None => document.open_windows().to_vec(),
             };
-            runs.extend(document.runs(&own, capacity).into_iter().map(|lines| Run { document: index, lines }));
+            runs.extend(
+                document.runs(&own, capacity).into_iter().map(|lines| DocumentLines { document: index, lines }),
+            );
         }
 
-        let size_of = |run: &Run| self.documents[run.document].size(run.lines.clone());
+        let size_of = |run: &DocumentLines| self.documents[run.document].size(run.lines.clone());
         let size = runs.iter().map(size_of).sum();
         let admission = self.dedupe.scheduler.admit(&self.owner, size);
         let mut room = admission.size;
@@ -210,9 +220,11 @@ impl Judging<'_> {
                 load += size_of(&run);
                 segments.push(self.documents[run.document].segment(run.lines).into());
             }
-            room = room.saturating_sub(load);
-            let evaluation = in_flight.start(&self.owner, segments);
+            let size_ahead = admission.queued_size + admission.size - room;
+            let earliest_call = Instant::now() + self.owner.target.time_for(size_ahead);
+            let evaluation = in_flight.start(&self.owner, segments, earliest_call);
             awaited.insert(Arc::as_ptr(&evaluation).addr(), evaluation);
+            room = room.saturating_sub(load);
         }
 
         self.needed_size += size;
@@ -236,11 +248,12 @@ impl Judging<'_> {
     ) -> Vec<usize> {
         let open = document.open_windows();
         let carried = open.iter().filter(|&&window| in_flight.carrying(document.window_key(window)).is_some()).count();
-        // A few common lines are no reason to wait at the back of another caller's queue.
+        // Neither a few common lines, nor text that is far back, are a reason to wait in another caller's queue.
+        let latest_call = Instant::now() + self.owner.target.time_for(self.size) + PATIENCE;
         let is_worth_waiting_for = |evaluation: &&Arc<Evaluation>| {
             let other = &evaluation.owner;
             let is_same_queue = other.payer.caller == self.owner.payer.caller && other.boundary == self.owner.boundary;
-            is_same_queue || carried * 2 >= open.len()
+            is_same_queue || carried * 2 >= open.len() && evaluation.earliest_call <= latest_call
         };
 
         let mut own = Vec::new();
@@ -277,14 +290,16 @@ impl Judging<'_> {
                 }
             }
         }
-        for document in &mut self.documents {
-            document.apply_reports(reports_by_document.get(&document.key).map_or(&[], Vec::as_slice));
-            document.close_passed(|window| passed.get(&window).copied());
-        }
+        pool::run_in_place(self.size, || {
+            for document in &mut self.documents {
+                document.apply_reports(reports_by_document.get(&document.key).map_or(&[], Vec::as_slice));
+                document.close_passed(|window| passed.get(&window).copied());
+            }
+        });
         in_time
     }
 
     fn call_capacity(&self) -> usize {
-        self.owner.target.call_units() * UNIT
+        self.owner.target.largest_call() * UNIT
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::guardrail::failure::Failure;
-use crate::guardrail::locate::Outcome;
+use crate::guardrail::locate::{Outcome, Validity};
 use crate::guardrail::segment::Segment;
 use crate::store::{Entry, Flag, Key, UnixTime};
 use crate::text::merge_ranges;
@@ -13,8 +13,8 @@ pub struct Report {
     pub segment: Arc<Segment>,
     /// Its flags count the segment's lines.
     pub entry: Entry,
-    /// Its flags may be owed to other text of the same request.
-    pub shares_blame: bool,
+    /// The narrowest of its pieces'.
+    pub validity: Validity,
     pub failure: Option<Failure>,
     windows: Vec<WindowState>,
 }
@@ -29,7 +29,7 @@ enum WindowState {
 impl Report {
     pub fn new(segment: Arc<Segment>, expires: UnixTime) -> Self {
         let windows = vec![WindowState::Unanswered; segment.windows.len()];
-        Self { segment, entry: Entry::passed(expires), shares_blame: false, failure: None, windows }
+        Self { segment, entry: Entry::passed(expires), validity: Validity::TheseLines, failure: None, windows }
     }
 
     pub fn add(&mut self, lines: Range<usize>, outcome: Outcome) {
@@ -38,11 +38,12 @@ impl Report {
             self.windows[window] = self.windows[window].max(state);
         }
         match outcome {
-            Outcome::Passed(flags) | Outcome::Flagged(flags) => self.entry.flags.extend(flags),
-            Outcome::Suspected(flags) => {
+            Outcome::Passed(flags) => self.entry.flags.extend(flags),
+            Outcome::Flagged { flags, validity } => {
                 self.entry.flags.extend(flags);
-                self.shares_blame = true;
+                self.validity = self.validity.min(validity);
             }
+            Outcome::Split => {}
             Outcome::Failed(failure) => self.failure = Some(failure),
         }
     }
@@ -64,7 +65,8 @@ impl Report {
 
     /// Whether another request that brings the same block can take it as its own.
     pub fn holds_for_others(&self) -> bool {
-        !self.shares_blame && !matches!(self.failure, Some(Failure::Deadline | Failure::DailyCap))
+        self.validity != Validity::ThisRequest
+            && !matches!(self.failure, Some(Failure::Deadline | Failure::DailyCap(_)))
     }
 
     pub fn passed_windows(&self) -> impl Iterator<Item = Key> {
@@ -77,7 +79,7 @@ impl Report {
     pub fn entries(&self) -> Vec<(Key, Entry)> {
         let expires = self.entry.expires;
         let mut entries: Vec<_> = self.passed_windows().map(|key| (key, Entry::passed(expires))).collect();
-        if self.failure.is_some() || self.shares_blame || self.entry.flags.is_empty() {
+        if self.failure.is_some() || self.validity != Validity::TheseLines || self.entry.flags.is_empty() {
             return entries;
         }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::job::Batch;
@@ -21,7 +22,7 @@ pub struct Call {
     /// One for each job.
     bookings: Vec<Booking>,
     charged: PerPolicy,
-    _connection: OwnedSemaphorePermit,
+    pub connection: OwnedSemaphorePermit,
 }
 
 /// The units of one call.
@@ -48,26 +49,30 @@ impl Call {
         connection: OwnedSemaphorePermit,
     ) -> Option<Self> {
         let size = batch.size();
-        let charged = target.rates().times(units(size) as f64);
-        let estimate = Cost { metered: charged, billed: charged };
+        let expected = target.rates().times(units(size) as f64);
+        let estimate = Cost { metered: expected, billed: expected };
+        let booking = batch.jobs.iter().map(|job| job.owner.payer.book(estimate.share(job.size(), size)));
+        let results = join_all(booking).await;
 
         let mut jobs = Vec::new();
         let mut bookings = Vec::new();
-        for job in batch.jobs {
-            match job.owner.payer.book(estimate.share(job.size(), size)).await {
-                Some(booking) => {
+        for (job, result) in batch.jobs.into_iter().zip(results) {
+            match result {
+                Ok(booking) => {
                     jobs.push(job);
                     bookings.push(booking);
                 }
-                None => job.answer(Err(Failure::DailyCap)),
+                Err(shortfall) => job.answer(Err(Failure::of_shortfall(shortfall))),
             }
         }
         if jobs.is_empty() {
             return None;
         }
 
+        let batch = Batch { jobs, ..batch };
+        let charged = target.rates().times(units(batch.size()) as f64);
         copy.region.budget.charge(charged).await;
-        Some(Self { target, copy, batch: Batch { jobs, ..batch }, bookings, charged, _connection: connection })
+        Some(Self { target, copy, batch, bookings, charged, connection })
     }
 
     /// Places count the pieces of all jobs, in order.

@@ -66,6 +66,8 @@ struct Shared {
 /// How much of a request's text the queue takes.
 pub struct Admission {
     pub size: usize,
+    /// The size of the text that is ahead of it in its flow.
+    pub queued_size: usize,
     /// Set when that is not all of it.
     pub refusal: Option<Failure>,
 }
@@ -88,10 +90,10 @@ impl Scheduler {
     /// Judges by the caps, the quota and the fair shares how much text can be served before the owner's deadline.
     pub fn admit(&self, owner: &Owner, size: usize) -> Admission {
         if size == 0 {
-            return Admission { size, refusal: None };
+            return Admission { size, queued_size: 0, refusal: None };
         }
-        if !owner.payer.hold(units(size) as f64) {
-            return Admission { size: 0, refusal: Some(Failure::DailyCap) };
+        if let Err(shortfall) = owner.payer.hold(size as f64 / UNIT as f64) {
+            return Admission { size: 0, queued_size: 0, refusal: Some(Failure::of_shortfall(shortfall)) };
         }
 
         let outlooks = owner.target.outlooks();
@@ -103,12 +105,12 @@ impl Scheduler {
         let admitted = size.min(prospect.room as usize).min(QUEUE_BYTES.saturating_sub(queue.size()));
         drop(queue);
 
-        owner.payer.release((units(size) - units(admitted)) as f64);
+        owner.payer.release((size - admitted) as f64 / UNIT as f64);
         owner.allowance.lock().add_text(admitted);
         // By then, all that this flow has in the queue should be through.
         let until_served = Duration::from_secs_f64((prospect.queued_size + admitted) as f64 / per_second).min(time);
         let refusal = (admitted < size).then_some(Failure::Busy { retry_after: until_served + CALL_TIME });
-        Admission { size: admitted, refusal }
+        Admission { size: admitted, queued_size: prospect.queued_size, refusal }
     }
 
     pub fn submit(&self, owner: &Arc<Owner>, purpose: Purpose, pieces: Vec<Piece>) -> Answers {
@@ -171,7 +173,8 @@ impl Shared {
 
         let Some(mut call) = call else { return };
         let hits = call.send().await;
-        let Call { target, copy, batch, .. } = { call };
+        let Call { target, copy, batch, connection, .. } = call;
+        drop(connection);
         self.change.notify_one();
 
         match hits {
@@ -182,6 +185,10 @@ impl Shared {
                 self.send_again(batches);
             }
             Err(Failure::TooLarge { cap }) => self.shrink(&target, batch, cap),
+            // One caller's text may be the cause, which must fail nobody else.
+            Err(Failure::Rejected(_) | Failure::PartialCoverage) if batch.jobs.len() > 1 => {
+                self.send_again(separate::split(batch.jobs));
+            }
             Err(failure) => self.retry(&target, &copy, batch, &failure).await,
         }
     }
@@ -225,14 +232,13 @@ impl Shared {
 
     /// Tries again while somebody is waiting: at once if another copy answers, and else after a pause.
     async fn retry(&self, target: &Target, copy: &GuardrailCopy, mut batch: Batch, failure: &Failure) {
-        let is_throttled = *failure == Failure::Throttled;
-        if is_throttled {
-            copy.region.budget.throttled();
+        if *failure == Failure::Throttled {
+            copy.note_throttle();
         } else {
             copy.note_failure(failure);
         }
 
-        let has_other_copy = !is_throttled && target.copies.iter().any(|copy| !copy.is_paused());
+        let has_other_copy = target.copies.iter().any(|copy| !copy.is_paused());
         let backoff = FIRST_BACKOFF.saturating_mul(1 << batch.failed_attempts.min(8)).min(LONGEST_BACKOFF);
         let pause = if has_other_copy { Duration::ZERO } else { backoff.mul_f64(0.25 + 0.75 * fastrand::f64()) };
         let is_awaited = batch.jobs.iter().any(|job| job.owner.deadline > Instant::now() + pause);
@@ -254,7 +260,7 @@ impl Shared {
 fn find_slot(backlog: &Backlog, awaited_regions: &mut Vec<Arc<Region>>) -> Result<Slot, Duration> {
     let target = &backlog.target;
     if let Next::Packable { size, linger_until } = backlog.next {
-        let is_well_filled = size as f64 >= (units(size).min(target.call_units()) * UNIT) as f64 * WELL_FILLED;
+        let is_well_filled = size as f64 >= (units(size).min(target.largest_call()) * UNIT) as f64 * WELL_FILLED;
         let linger = linger_until.saturating_duration_since(Instant::now());
         if !is_well_filled && !linger.is_zero() {
             return Err(linger);
@@ -269,7 +275,7 @@ fn find_slot(backlog: &Backlog, awaited_regions: &mut Vec<Arc<Region>>) -> Resul
         }
         awaited_regions.push(region.clone());
 
-        let units = call_units(backlog, copy);
+        let units = next_call_units(backlog, copy);
         let wait = region.budget.wait_for(target.rates().times(units as f64));
         if !wait.is_zero() {
             soonest = soonest.min(wait);
@@ -284,15 +290,15 @@ fn find_slot(backlog: &Backlog, awaited_regions: &mut Vec<Arc<Region>>) -> Resul
 }
 
 /// The size of the next call, if it goes to this copy.
-fn call_units(backlog: &Backlog, copy: &GuardrailCopy) -> usize {
+fn next_call_units(backlog: &Backlog, copy: &GuardrailCopy) -> usize {
     let target = &backlog.target;
     match backlog.next {
-        Next::Alone(size) => units(size).min(target.call_units()),
+        Next::Alone(size) => units(size).min(target.largest_call()),
         Next::Packable { size, .. } => {
             let outlook = target.outlook_at(copy);
             let slice = (outlook.per_second * SLICE.as_secs_f64()).max(SMALLEST_SLICE_UNITS);
             let affordable = outlook.available.max(slice).max(outlook.units_per_request.ceil());
-            units(size).min(target.call_units()).min(affordable as usize)
+            units(size).min(target.largest_call()).min(affordable as usize)
         }
     }
 }

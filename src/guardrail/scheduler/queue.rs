@@ -60,12 +60,12 @@ struct Group {
 
 #[derive(Default)]
 struct Flow {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<Waiting>,
     size: usize,
     clock: f64,
 }
 
-enum Entry {
+enum Waiting {
     Job(Job),
     /// It goes again as it is. Its other owners are charged for their parts, although it waits in only one's flow.
     Batch(Batch),
@@ -119,7 +119,7 @@ impl GroupId {
     }
 }
 
-impl Entry {
+impl Waiting {
     fn size(&self) -> usize {
         match self {
             Self::Job(job) => job.size(),
@@ -146,7 +146,7 @@ impl Entry {
 struct Head<'a> {
     id: &'a FlowId,
     flow: &'a Flow,
-    entry: &'a Entry,
+    entry: &'a Waiting,
     group_clock: f64,
 }
 
@@ -165,13 +165,13 @@ impl Queue {
     pub fn push(&mut self, job: Job) {
         let flow = self.open(&FlowId::of(&job.owner, job.purpose));
         flow.size += job.size();
-        flow.entries.push_back(Entry::Job(job));
+        flow.entries.push_back(Waiting::Job(job));
     }
 
     /// Puts a job back at the front of its flow.
     pub fn restore(&mut self, job: Job) {
         let id = FlowId::of(&job.owner, job.purpose);
-        self.put_first(&id, Entry::Job(job));
+        self.put_first(&id, Waiting::Job(job));
     }
 
     /// Puts a batch at the front of the flow that is next among its owners', so that none waits longer for another.
@@ -179,7 +179,7 @@ impl Queue {
         let ids = batch.jobs.iter().map(|job| FlowId::of(&job.owner, job.purpose));
         let clock = |id: &FlowId| self.groups.get(&id.group).map_or(0.0, |group| group.clock);
         if let Some(id) = ids.min_by(|a, b| clock(a).total_cmp(&clock(b))) {
-            self.put_first(&id, Entry::Batch(batch));
+            self.put_first(&id, Waiting::Batch(batch));
         }
     }
 
@@ -275,12 +275,12 @@ impl Queue {
         let entry = flow.entries.pop_front()?;
         flow.size -= entry.size();
         let batch = match entry {
-            Entry::Batch(batch) => batch,
-            Entry::Job(mut job) => {
+            Waiting::Batch(batch) => batch,
+            Waiting::Job(mut job) => {
                 let taken = job.take(room, take);
                 if !job.pieces.is_empty() {
                     flow.size += job.size();
-                    flow.entries.push_front(Entry::Job(job));
+                    flow.entries.push_front(Waiting::Job(job));
                 }
                 Batch::of(vec![taken?])
             }
@@ -306,7 +306,7 @@ impl Queue {
         self.groups.get(&id.group)?.flows.get(id)
     }
 
-    fn put_first(&mut self, id: &FlowId, entry: Entry) {
+    fn put_first(&mut self, id: &FlowId, entry: Waiting) {
         let flow = self.open(id);
         flow.size += entry.size();
         flow.entries.push_front(entry);

@@ -58,7 +58,7 @@ fn hits_by_job(jobs: &[Job], hits: &[Hit]) -> Vec<Vec<Hit>> {
 }
 
 /// Each job alone if they are few. More go in parts that fill whole units, since Bedrock rounds each call up.
-fn split(jobs: Vec<Job>) -> Vec<Batch> {
+pub fn split(jobs: Vec<Job>) -> Vec<Batch> {
     let size: usize = jobs.iter().map(Job::size).sum();
     let capacity = units(size.div_ceil(PARTS)) * UNIT;
     let most_jobs = if jobs.len() <= PARTS { 1 } else { jobs.len().div_ceil(2) };

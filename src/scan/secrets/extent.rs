@@ -6,8 +6,10 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::cursor::{Cursor, LONGEST_GAP, LONGEST_VALUE, QUOTES, Quote};
-use super::{Found, shape, value};
+use super::{Evidence, Found, shape, value};
 use crate::scan::Language;
 use crate::scan::literals::Source;
 
@@ -21,8 +23,16 @@ const SHORTEST_REST: usize = 6;
 
 pub fn add_tails(source: &Source<'_>, found: &mut [Found<'_>]) {
     found.sort_by_key(|it| it.hidden.start);
+    // A token of a known format ends at a space. The words after it would be hidden from the guardrail for nothing.
+    let is_token = |it: &&Found<'_>| {
+        matches!(it.evidence, Evidence::Format | Evidence::DoubtedFormat)
+            && !it.is_open_ended
+            && source.text[it.hidden.end..].starts_with(' ')
+    };
+    let tokens: HashSet<Range<usize>> = found.iter().filter(is_token).map(|it| it.hidden.clone()).collect();
+
     let mut covered = 0;
-    for it in found.iter_mut().filter(|it| it.is_open_ended) {
+    for it in found.iter_mut().filter(|it| it.is_open_ended && !tokens.contains(&it.hidden)) {
         // In a chain of literals, each would be followed to the same end.
         if it.hidden.end >= covered {
             covered = end_of_value(source, it.hidden.clone(), LONGEST_VALUE);

@@ -98,7 +98,7 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
     }
     let line = line_around(source.text, name.start, LONGEST_HEADER);
     let mut table = Section { found: Vec::new(), end: line.end };
-    let written = &source.text[line.clone()];
+    let written = without_line_number(&source.text[line.clone()]);
     let count = |delimiter: &&u8| written.bytes().filter(|byte| byte == *delimiter).count();
     let Some(&delimiter) = DELIMITERS.iter().rev().max_by_key(count).filter(|delimiter| count(delimiter) > 0) else {
         return Some(table);
@@ -113,7 +113,9 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
     // In Markdown, a line of dashes tells the header from the other rows.
     let lacks_dashes =
         delimiter == b'|' && written.contains("| ") && !cursor.rest().windows(3).take(40).any(|three| three == b"---");
-    if !header.iter().all(is_label) || lacks_dashes {
+    // Indentation, or a comma at a line's end, makes cells too, but no second name.
+    let names = written.split(char::from(delimiter)).filter(|cell| cell.contains(char::is_alphabetic)).count();
+    if names < 2 || !header.iter().all(is_label) || lacks_dashes {
         return Some(table);
     }
     let is_certain = line.start <= "\u{feff}".len() && delimiter != b'|' && header.len() > 2;
@@ -141,6 +143,14 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
         }
     }
     Some(table)
+}
+
+/// Tools that number a file's lines put a tab or a bar after the number, which makes no table of the file.
+fn without_line_number(line: &str) -> &str {
+    let line = line.trim_start_matches(' ');
+    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let rest = after_digits.trim_start_matches(' ').strip_prefix(['\t', '|']);
+    rest.filter(|_| after_digits.len() < line.len()).unwrap_or(line)
 }
 
 /// Reads a row up to one of `ends`. A cell's bytes are without its quotes and spaces.

@@ -3,11 +3,12 @@
 //! The budget is one atomic script, on the store's clock. A charge is a reservation. It always succeeds and says how
 //! long to wait, so replicas are served in the order in which they ask, and small calls cannot starve a large one.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Valkey;
 use crate::config::Quota;
-use crate::store::Day;
+use crate::store::{Account, Day};
 
 /// For each bucket, the arguments are its name and, in seconds of refill, the charge, the burst and a correction.
 /// Returns microseconds: the wait, and then for each bucket the time until it is full.
@@ -31,13 +32,11 @@ for at = 2, #ARGV, 4 do
 end
 return answer";
 
-/// Writes this process's total, and returns the sum of the others'. The key expires once its day is surely over.
+/// Writes this process's total, and returns all processes'. The key expires once its day is surely over.
 const EXCHANGE_SPENT: &str = "
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 redis.call('EXPIRE', KEYS[1], 172800)
-local all = 0
-for _, units in ipairs(redis.call('HVALS', KEYS[1])) do all = all + units end
-return string.format('%.6f', all - ARGV[2])";
+return redis.call('HGETALL', KEYS[1])";
 
 /// What to take from one bucket.
 pub struct BucketCharge {
@@ -70,10 +69,14 @@ impl Valkey {
         Some(Reservation { wait: times.next()?, until_full: times.collect() })
     }
 
-    /// Tells what this process has spent of an account's cap, and returns what the others have.
-    pub async fn exchange_spent(&self, day: Day, account: &str, own_units: f64) -> Option<f64> {
+    /// Tells what this process has spent of an account's cap, and returns what each other one has.
+    pub async fn exchange_spent(&self, day: Day, account: &Account, own_units: f64) -> Option<HashMap<String, f64>> {
         let key = format!("turnstop:1:cap:{}:{account}", day.date());
-        self.ask(redis::cmd("EVAL").arg(EXCHANGE_SPENT).arg(1).arg(key).arg(&self.process).arg(own_units)).await
+        let mut script = redis::cmd("EVAL");
+        script.arg(EXCHANGE_SPENT).arg(1).arg(key).arg(&self.process).arg(own_units);
+        let mut spent: HashMap<String, f64> = self.ask(&script).await?;
+        spent.remove(&self.process);
+        Some(spent)
     }
 
     pub fn replicas(&self) -> usize {

@@ -43,6 +43,11 @@ pub struct Rows {
     pub is_complete: bool,
 }
 
+struct OthersRows {
+    rows_by_process: HashMap<String, Vec<Row>>,
+    is_complete: bool,
+}
+
 fn key(day: Day) -> String {
     format!("turnstop:1:usage:{}", day.date())
 }
@@ -71,7 +76,7 @@ impl Valkey {
     pub(super) async fn exchange_usage(&self, ledger: &Ledger, is_rejoining: bool) -> Option<()> {
         let has_lost_own = std::mem::take(&mut self.usage.lock().has_lost_own);
         self.write_usage(ledger, is_rejoining || has_lost_own).await?;
-        ledger.learn_of_others(self.read_usage(Day::last(1)).await?.rows);
+        ledger.learn_of_others(&self.read_usage(Day::last(1)).await?.rows_by_process);
         if self.usage.lock().tidied_on != Some(Day::today()) {
             self.tidy_usage().await?;
         }
@@ -101,10 +106,11 @@ impl Valkey {
     pub async fn usage_of_others(&self, days: RangeInclusive<Day>) -> Option<Rows> {
         let recorded = self.recorded_row_counts().await?;
         self.usage.lock().expect(&recorded);
-        self.read_usage(days).await
+        let OthersRows { rows_by_process, is_complete } = self.read_usage(days).await?;
+        Some(Rows { rows: rows_by_process.into_values().flatten().collect(), is_complete })
     }
 
-    async fn read_usage(&self, days: RangeInclusive<Day>) -> Option<Rows> {
+    async fn read_usage(&self, days: RangeInclusive<Day>) -> Option<OthersRows> {
         let is_wanted = |(writer, _): &(&Writer, &usize)| days.contains(&writer.day);
         let expected: RowCounts = self
             .usage
@@ -118,7 +124,7 @@ impl Valkey {
         let tables: Vec<HashMap<String, String>> =
             self.ask_all(days.iter().map(|&day| Cmd::hgetall(key(day))).collect()).await?;
 
-        let mut rows = Vec::new();
+        let mut rows_by_process: HashMap<String, Vec<Row>> = HashMap::new();
         let mut found = RowCounts::new();
         for (day, table) in days.into_iter().zip(tables) {
             for (field, tally) in table {
@@ -126,7 +132,7 @@ impl Valkey {
                 let Ok(tally) = serde_json::from_str(&tally) else { continue };
                 if process != self.process {
                     let caller = Caller { name: name.into(), team: team.map(Arc::from), user: user.map(Arc::from) };
-                    rows.push(((day, caller), tally));
+                    rows_by_process.entry(process.clone()).or_default().push(((day, caller), tally));
                 }
                 *found.entry(Writer { day, process }).or_default() += 1;
             }
@@ -143,7 +149,7 @@ impl Valkey {
             }
         }
         state.expect(&found);
-        Some(Rows { rows, is_complete })
+        Some(OthersRows { rows_by_process, is_complete })
     }
 
     async fn recorded_row_counts(&self) -> Option<RowCounts> {
