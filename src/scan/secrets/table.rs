@@ -145,12 +145,18 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
     Some(table)
 }
 
-/// Tools that number a file's lines put a tab or a bar after the number, which makes no table of the file.
+/// What tools put before a file's lines makes no table of the file: a number with a tab or a bar, or `path:12:`.
 fn without_line_number(line: &str) -> &str {
-    let line = line.trim_start_matches(' ');
-    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let rest = after_digits.trim_start_matches(' ').strip_prefix(['\t', '|']);
-    rest.filter(|_| after_digits.len() < line.len()).unwrap_or(line)
+    let after_path = line.split_once(':').filter(|(path, _)| !path.contains(char::is_whitespace));
+    for from_number in [line.trim_start_matches(' ')].into_iter().chain(after_path.map(|(_, rest)| rest)) {
+        let after_number = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
+        if after_number.len() < from_number.len()
+            && let Some(rest) = after_number.trim_start_matches(' ').strip_prefix(['\t', '|', ':'])
+        {
+            return rest;
+        }
+    }
+    line
 }
 
 /// Reads a row up to one of `ends`. A cell's bytes are without its quotes and spaces.
