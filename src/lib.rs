@@ -39,11 +39,13 @@ pub mod change;
 pub mod report;
 
 pub mod checker;
-pub mod gateway;
+pub mod conversation;
 
 pub mod agent;
+pub mod protocol;
 
 pub mod install;
+pub mod proxy;
 
 pub mod server;
 

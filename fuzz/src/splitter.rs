@@ -1,7 +1,7 @@
 //! The stream splitter: cuts advance, and fall between characters.
 #![no_main]
 
-use turnstop::gateway::splitter::{Pace, Splitter};
+use turnstop::conversation::splitter::{Pace, Splitter};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(&str, bool)>)| {
     let mut splitter = Splitter::new(input.0.into());

@@ -165,6 +165,7 @@ impl From<Finding> for proto::Finding {
             waived_by,
             commit,
             replacement,
+            guardrail_name: _,
         } = finding;
         let span = Some(proto::Span {
             start_line: narrow(span.start_line),
@@ -221,6 +222,7 @@ impl TryFrom<proto::Finding> for Finding {
             waived_by: wire.waived_by,
             commit: wire.commit,
             replacement: wire.replacement,
+            guardrail_name: None,
         })
     }
 }
@@ -245,7 +247,7 @@ impl From<Unchecked> for proto::Unchecked {
             Reason::Unreadable(_) => Cause::Unreadable,
             Reason::NotLoaded(_) => Cause::NotLoaded,
             Reason::Server(_) => Cause::Server,
-            Reason::Guardrail(_) => Cause::Guardrail,
+            Reason::Guardrail(_) | Reason::DailyCap(_) => Cause::Guardrail,
             Reason::Other(_) => Cause::Unspecified,
         };
         Self {

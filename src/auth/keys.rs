@@ -14,7 +14,7 @@ use crate::store::Day;
 
 const VERSION: u32 = 1;
 /// The built-in rules know it, so that a key which gets into code is found.
-const PREFIX: &str = "turnstop_";
+pub(super) const PREFIX: &str = "turnstop_";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -13,6 +13,14 @@ use self::oidc::Issuer;
 use crate::checkpoint::Caller;
 use crate::config::{ConfigError, OidcSettings, Settings};
 
+/// For a caller whose usual header holds its own key for a model's provider.
+pub const KEY_HEADER: &str = "x-turnstop-key";
+
+/// Whether a header's value has a turnstop key anywhere in it.
+pub fn holds_key(value: &[u8]) -> bool {
+    memchr::memmem::find(value, keys::PREFIX.as_bytes()).is_some()
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub caller: Caller,

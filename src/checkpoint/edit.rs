@@ -21,6 +21,11 @@ impl Edit {
         edited + &text[copied..]
     }
 
+    /// The part of it from an offset on. A value of several words may have begun in text that is already out.
+    pub fn starting_at(self, offset: usize) -> Option<Self> {
+        (self.bytes.end > offset).then(|| Self { bytes: self.bytes.start.max(offset)..self.bytes.end, ..self })
+    }
+
     /// Puts edits in order. Where two overlap, the first one grows to cover both.
     pub fn merged(mut edits: Vec<Self>) -> Vec<Self> {
         edits.sort_by_key(|edit| (edit.block, edit.bytes.start, std::cmp::Reverse(edit.bytes.end)));

@@ -43,6 +43,8 @@ pub struct Finding {
     pub commit: Option<String>,
     /// What the guardrail puts in place of the span, if it anonymises it.
     pub replacement: Option<String>,
+    /// The guardrail's own name for what it found, such as `EMAIL`. The API has it only within `rule_id`.
+    pub guardrail_name: Option<String>,
 }
 
 impl Finding {

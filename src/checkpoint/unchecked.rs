@@ -50,6 +50,9 @@ pub enum Reason {
     /// Bedrock gave no verdict.
     #[error("{0}")]
     Guardrail(String),
+    /// Asking again will not help before midnight.
+    #[error("{0}")]
+    DailyCap(String),
     /// A hook's own error, or a cause that only another version of turnstop knows.
     #[error("{0}")]
     Other(String),

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use super::{BudgetSettings, Document};
 
 /// Other `TURNSTOP_` variables are left alone: Kubernetes sets some for a service of that name.
-const SECTIONS: [&str; 14] = [
+const SECTIONS: [&str; 15] = [
     "server",
     "client",
     "limits",
@@ -20,6 +20,7 @@ const SECTIONS: [&str; 14] = [
     "tls",
     "auth",
     "gateway",
+    "proxy",
 ];
 
 /// Lays variables over a document that will be read as a `T`.
@@ -49,6 +50,7 @@ fn key_of(variable: &str) -> Option<Vec<String>> {
     }
     let nested = match section {
         "guardrails" => rest.rsplit_once('_'),
+        "proxy" => rest.split_once('_'),
         "budget" => {
             rest.split_once('_').filter(|(first, _)| BudgetSettings::POLICIES.iter().any(|p| p.name() == *first))
         }

@@ -10,6 +10,7 @@ mod environment;
 mod guardrails;
 mod operations;
 mod policy;
+mod proxy;
 mod settings;
 mod values;
 
@@ -21,6 +22,7 @@ pub use operations::{
     AuthSettings, ClaimRules, GatewaySettings, OidcSettings, ServerSettings, Share, StoreSettings, TlsSettings,
 };
 pub use policy::{Exception, OnUndecided, Policy, Routing};
+pub use proxy::ProxySettings;
 pub use settings::{ClientSettings, Limits, RuleSettings, Settings, cache_folder, user_folder};
 pub use values::{HashKey, HttpUrl, Secret, is_loopback};
 

@@ -13,8 +13,8 @@ use super::policy::{Exception, OnUndecided, PolicySection, Route};
 use super::values::{milliseconds, positive};
 use super::{
     AuthSettings, BatchSettings, BedrockSettings, BudgetSettings, CacheSettings, ConfigError, Document, FILE_NAME,
-    GatewaySettings, GuardrailSettings, HashKey, HttpUrl, Policy, Secret, ServerSettings, Share, StoreSettings,
-    TlsSettings, environment,
+    GatewaySettings, GuardrailSettings, HashKey, HttpUrl, Policy, ProxySettings, Secret, ServerSettings, Share,
+    StoreSettings, TlsSettings, environment,
 };
 use crate::text;
 
@@ -35,6 +35,7 @@ pub struct Settings {
     pub tls: Option<TlsSettings>,
     pub auth: AuthSettings,
     pub gateway: GatewaySettings,
+    pub proxy: ProxySettings,
     /// By name. `*` stands for all that have no entry of their own.
     pub callers: BTreeMap<String, Share>,
     pub teams: BTreeMap<String, Share>,
@@ -87,6 +88,20 @@ impl Settings {
 
     pub fn policy(&self) -> Policy {
         Policy::of(self)
+    }
+
+    /// The name of the guardrail that has this id or ARN, in any of its copies. Only with a default guardrail does all
+    /// text reach one, so without that none is found.
+    pub fn guardrail_with_id(&self, id: &str) -> Option<&str> {
+        let bare = |id: &str| id.rsplit('/').next().map(str::to_owned);
+        let has_id = |guardrail: &GuardrailSettings| {
+            let ids = guardrail.copies.iter().map(|copy| &copy.id).chain([&guardrail.id]);
+            ids.flatten().any(|own| bare(own) == bare(id))
+        };
+        // Several may be versions of one guardrail.
+        let default = self.guardrails.get_key_value(Policy::DEFAULT_GUARDRAIL)?;
+        let found = [default].into_iter().chain(&self.guardrails).find(|(name, it)| has_id(it) || *name == id);
+        found.map(|(name, _)| name.as_str())
     }
 
     /// The first key that does not agree with the rest, and why.

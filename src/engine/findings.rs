@@ -90,6 +90,7 @@ impl<'a> Findings<'a> {
             waived_by: None,
             commit: None,
             replacement: None,
+            guardrail_name: None,
         }
     }
 }

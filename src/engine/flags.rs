@@ -44,7 +44,8 @@ pub fn findings(flags: &[Flag], sent: &Outbound<'_>, mut findings: Findings<'_>)
         let effect = flag.label.effect;
         let replacement = (effect == Effect::Mask).then(|| replacement(&flag.label, &original[bytes.clone()]));
         let action = if effect == Effect::Block { Action::Block } else { Action::Warn };
-        described.push(Finding { action, replacement, ..findings.describe(rule, bytes, identity) });
+        let guardrail_name = Some(flag.label.name.clone()).filter(|name| !name.is_empty());
+        described.push(Finding { action, replacement, guardrail_name, ..findings.describe(rule, bytes, identity) });
     }
     described
 }

@@ -50,6 +50,8 @@ pub(super) struct Outbound<'a> {
 pub struct Concealed {
     /// The new text of each block, or `None` where nothing changed.
     pub texts: Vec<Option<String>>,
+    /// For each block, where those secrets stand in its plain text: in order, and apart.
+    pub places: Vec<Vec<Range<usize>>>,
     /// Finds the same secrets in other text.
     pub masker: Masker,
     /// All that were found, lifted ones too. Bedrock gets none of them.
@@ -136,13 +138,16 @@ impl Inspection {
         let masker = Masker::new(secrets.iter().filter(|value| !lifted_values.contains(*value)).cloned().collect());
 
         let mut texts = vec![None; request.blocks.len()];
+        let mut places = Vec::with_capacity(counted.len());
         for (index, own) in counted.iter().enumerate() {
             let text = &request.blocks[index].text;
-            if let Cow::Owned(masked) = mask(text, &masker.secrets_in(text, own)) {
+            let in_text = masker.secrets_in(text, own);
+            if let Cow::Owned(masked) = mask(text, &in_text) {
                 texts[index] = Some(masked);
             }
+            places.push(in_text);
         }
-        Concealed { texts, masker, secrets, verdict }
+        Concealed { texts, places, masker, secrets, verdict }
     }
 }
 

@@ -37,7 +37,7 @@ pub use self::waivers::has_marker;
 use crate::checkpoint::{Block, Boundary, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
 use crate::config::Settings;
 pub use crate::guardrail::SetupError;
-use crate::guardrail::{Guardrails, Judgement, Submission, Terms};
+use crate::guardrail::{Failure, Guardrails, Judgement, Submission, Terms};
 use crate::pool::{self, Interrupted, Threads};
 use crate::scan::Detection;
 use crate::store::Store;
@@ -182,7 +182,7 @@ impl Engine {
         };
 
         let outbound = pool::run_in_place(request.size(), || inspection.outbound(request));
-        let submissions: Vec<Submission<'_>> = outbound.iter().map(|text| submission(text, request)).collect();
+        let submissions: Vec<Submission<'_>> = outbound.iter().map(|text| submission(text, request, terms)).collect();
         let (judgements, usage) = guardrails.judge(&submissions, request.boundary, terms).await;
         verdict.usage = usage;
         let flag_bytes = judgements.iter().map(|judgement| judgement.flags.len() * size_of::<Finding>()).sum::<usize>();
@@ -206,7 +206,11 @@ impl Engine {
                 self.inspector.report(finding, verdict);
             }
             if let Some(failure) = judgement.failure {
-                let gap = Unchecked::new(Check::Guardrail, Reason::Guardrail(failure.to_string()), [text.block]);
+                let reason = match failure {
+                    Failure::DailyCap(_) => Reason::DailyCap(failure.to_string()),
+                    _ => Reason::Guardrail(failure.to_string()),
+                };
+                let gap = Unchecked::new(Check::Guardrail, reason, [text.block]);
                 verdict.leave_unchecked(Unchecked { retry_after: failure.retry_after(), ..gap });
             }
         }
@@ -214,9 +218,9 @@ impl Engine {
     }
 }
 
-fn submission<'a>(text: &'a Outbound<'a>, request: &Request) -> Submission<'a> {
+fn submission<'a>(text: &'a Outbound<'a>, request: &Request, terms: &'a Terms) -> Submission<'a> {
     Submission {
-        guardrail: text.guardrail,
+        guardrail: terms.guardrail.as_deref().unwrap_or(text.guardrail),
         role: request.blocks[text.block].role,
         text: &text.text,
         previous: text.previous.as_deref(),

@@ -69,6 +69,29 @@ pub fn blocks<'a>(calls: impl IntoIterator<Item = ToolCall<'a>>) -> Result<Vec<B
     Ok(collector.blocks)
 }
 
+/// The file that a call is about.
+pub fn path_of(arguments: &Value) -> Option<&str> {
+    PATHS.iter().find_map(|name| arguments[name].as_str())
+}
+
+/// Rewrites the arguments that hold the old or the new text of that file, also in a list of edits.
+pub fn rewrite_file_texts(arguments: &mut Value, rewrite: &impl Fn(&str) -> String) {
+    for (name, value) in arguments.as_object_mut().into_iter().flatten() {
+        match value {
+            Value::String(text) if OLD_TEXTS.contains(&name.as_str()) || NEW_TEXTS.contains(&name.as_str()) => {
+                *text = rewrite(text);
+            }
+            Value::Array(edits) => {
+                // An edit that names a file of its own may be about another one.
+                for edit in edits.iter_mut().filter(|edit| path_of(edit).is_none()) {
+                    rewrite_file_texts(edit, rewrite);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// Where a value stands in the arguments.
 #[derive(Clone, Copy)]
 struct Place<'a> {

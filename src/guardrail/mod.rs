@@ -49,7 +49,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-pub use self::backend::{DryRun, SetupError};
+pub use self::backend::{DryRun, Sdk, SetupError};
 use self::copies::GuardrailCopies;
 use self::dedupe::Dedupe;
 pub use self::failure::Failure;

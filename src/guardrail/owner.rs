@@ -21,6 +21,8 @@ pub struct Terms {
     pub weights: Weights,
     pub caps: Vec<Cap>,
     pub need: Need,
+    /// The guardrail that the caller has named. It takes the place of the one that the policy routes to.
+    pub guardrail: Option<Arc<str>>,
 }
 
 /// What the caller does with a flag, which says how much its place is worth.
@@ -53,7 +55,15 @@ impl Terms {
             weights,
             caps: Vec::new(),
             need: Need::Decision,
+            guardrail: None,
         }
+    }
+
+    /// The same caller's terms for a check that starts now.
+    #[must_use]
+    pub fn renewed(&self, time: Duration) -> Self {
+        let deadline = Instant::now() + time;
+        Self { deadline, scan_deadline: deadline, ..self.clone() }
     }
 }
 

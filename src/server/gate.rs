@@ -16,7 +16,9 @@ use super::connections::Connection;
 use super::refusal::Refusal;
 use super::session::{OnBehalfOf, Session};
 use super::{Service, body, grpc};
+use crate::auth::KEY_HEADER;
 use crate::config::is_loopback;
+use crate::protocol::Vendor;
 
 pub async fn admit(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
@@ -27,7 +29,12 @@ pub async fn admit(State(service): State<Arc<Service>>, request: Request, next: 
         {
             return Status::from(refusal).into_http();
         }
-        Err(refusal) => return refusal.into_response(),
+        Err(refusal) => {
+            return match Vendor::of_path(head.uri.path()) {
+                Some(vendor) => refusal.in_protocol_of(vendor),
+                None => refusal.into_response(),
+            };
+        }
     };
     head.extensions.insert(session.clone());
     let kind = if head.uri.path() == grpc::STREAM_PATH { body::Kind::Stream } else { body::Kind::Upload };
@@ -59,10 +66,7 @@ async fn open_session(service: Arc<Service>, head: &Parts) -> Result<Session, Re
     if head.headers.contains_key(ORIGIN) || is_rebound {
         return Err(Refusal::Browser);
     }
-    let bearer = header(head, AUTHORIZATION.as_str())
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let credential = bearer.map(|(_, token)| token.trim()).or_else(|| header(head, "x-api-key"));
+    let credential = credential(head);
     let connection = head.extensions.get::<Connection>();
     let identity = state.auth.identify(credential, connection.and_then(|it| it.client_name.as_deref())).await?;
     if let Some(connection) = connection {
@@ -70,6 +74,20 @@ async fn open_session(service: Arc<Service>, head: &Parts) -> Result<Session, Re
     }
     let named = OnBehalfOf { team: header(head, "x-turnstop-team"), user: header(head, "x-turnstop-user") };
     Session::new(service, state, identity, named, header(head, "grpc-timeout"))
+}
+
+/// A client's usual header serves, whichever that is. In an AWS signature the key stands as the access key's id, which
+/// makes it a bearer token too: the signature itself is not looked at.
+fn credential(head: &Parts) -> Option<&str> {
+    let in_authorization = || {
+        let (scheme, rest) = header(head, AUTHORIZATION.as_str())?.split_once(' ')?;
+        match scheme.to_ascii_lowercase().as_str() {
+            "bearer" => Some(rest.trim()),
+            "aws4-hmac-sha256" => Some(rest.split_once("Credential=")?.1.split_once('/')?.0),
+            _ => None,
+        }
+    };
+    header(head, KEY_HEADER).or_else(in_authorization).or_else(|| header(head, "x-api-key"))
 }
 
 fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {

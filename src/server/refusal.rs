@@ -9,6 +9,7 @@ use crate::api::InvalidField;
 use crate::auth::Denial;
 use crate::extract::tool_call::Oversized;
 use crate::metrics::METRICS;
+use crate::protocol::Vendor;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -28,20 +29,33 @@ pub enum Refusal {
     Overloaded,
     #[error("the request stalled, and nothing more arrived in time")]
     Stalled,
+    #[error("turnstop does not serve this path, and forwards only what it can check")]
+    UnknownPath,
+    #[error("this turnstop server is no proxy for that provider; add [proxy.{0}] to its settings")]
+    ProxyOff(&'static str),
+    #[error("turnstop has no guardrail with this id; add it under [guardrails], where one must be named `default`")]
+    UnknownGuardrail,
     /// Never a 429, which would keep LiteLLM from applying its own fallback.
     #[error("turnstop could not check this: {0}")]
     Undecided(String),
 }
 
 impl Refusal {
+    pub fn in_protocol_of(self, vendor: Vendor) -> Response {
+        vendor.error(self.statuses().1, &self.to_string())
+    }
+
     /// Also counts it.
     fn statuses(&self) -> (Code, StatusCode) {
         let (reason, code, status) = match self {
-            Self::Field(_) | Self::Json(_) => ("malformed", Code::InvalidArgument, StatusCode::BAD_REQUEST),
+            Self::Field(_) | Self::Json(_) | Self::UnknownGuardrail => {
+                ("malformed", Code::InvalidArgument, StatusCode::BAD_REQUEST)
+            }
             Self::TooLarge { .. } | Self::ToolCall(_) => {
                 ("too_large", Code::ResourceExhausted, StatusCode::PAYLOAD_TOO_LARGE)
             }
             Self::Denied(_) => ("unauthenticated", Code::Unauthenticated, StatusCode::UNAUTHORIZED),
+            Self::UnknownPath | Self::ProxyOff(_) => ("unknown_path", Code::NotFound, StatusCode::NOT_FOUND),
             Self::Browser => ("browser", Code::PermissionDenied, StatusCode::FORBIDDEN),
             Self::Overloaded => ("overloaded", Code::Unavailable, StatusCode::SERVICE_UNAVAILABLE),
             Self::Stalled => ("stalled", Code::DeadlineExceeded, StatusCode::REQUEST_TIMEOUT),

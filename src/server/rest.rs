@@ -14,8 +14,8 @@ use super::refusal::Refusal;
 use super::session::{OnBehalfOf, Session};
 use crate::api::proto;
 use crate::checkpoint::Decision;
-use crate::gateway::{Call, Reply};
 use crate::metrics::METRICS;
+use crate::protocol::litellm::{Call, Reply};
 use crate::text;
 
 type Admitted = Extension<Arc<Session>>;

@@ -15,6 +15,7 @@ use crate::checkpoint::Checks;
 use crate::config::{ConfigError, Settings};
 use crate::engine::{Engine, Inspector, Parts, SetupError};
 use crate::pool;
+use crate::proxy::Upstreams;
 use crate::store::Store;
 
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +67,7 @@ pub struct State {
     pub engine: Engine,
     pub auth: Arc<Authenticator>,
     pub tls: Option<TlsAcceptor>,
+    pub upstreams: Upstreams,
     /// The store's count of retired secrets when the engine got them.
     retired_count: Option<usize>,
 }
@@ -151,7 +153,8 @@ impl State {
             None => Engine::new(inspector, &settings, store),
         };
         engine.connect().await?;
-        Ok(Self { settings, engine, auth: auth.into(), tls, retired_count })
+        let upstreams = Upstreams::connect(&settings).await?;
+        Ok(Self { settings, engine, auth: auth.into(), tls, upstreams, retired_count })
     }
 }
 

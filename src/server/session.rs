@@ -15,6 +15,7 @@ use super::shares::Shares;
 use crate::api::proto;
 use crate::auth::Identity;
 use crate::checkpoint::{Caller, Decision, Request, Usage, Verdict};
+use crate::conversation::Keys;
 use crate::guardrail::{Need, Terms};
 use crate::metrics::METRICS;
 use crate::store::{Day, Rows, Tally};
@@ -94,8 +95,18 @@ impl Session {
             weights: shares.weights(),
             caps: shares.caps(),
             need: Need::Decision,
+            guardrail: None,
             caller,
         }
+    }
+
+    pub fn proxy_keys(&self) -> Keys {
+        Keys::new(&self.service.store.keyring)
+    }
+
+    pub fn check_block_count(&self, count: usize) -> Result<(), Refusal> {
+        let limit = self.state.settings.limits.request_blocks.get();
+        if count > limit { Err(Refusal::TooLarge { limit, unit: "blocks", setting: "request_blocks" }) } else { Ok(()) }
     }
 
     pub async fn check(
@@ -103,10 +114,7 @@ impl Session {
         request: proto::CheckRequest,
         route: &'static str,
     ) -> Result<proto::CheckResponse, Refusal> {
-        let limit = self.state.settings.limits.request_blocks.get();
-        if request.blocks.len() > limit {
-            return Err(Refusal::TooLarge { limit, unit: "blocks", setting: "request_blocks" });
-        }
+        self.check_block_count(request.blocks.len())?;
         let terms = self.terms(self.caller(OnBehalfOf::default()));
         let verdict = self.state.engine.check(Request::try_from(request)?, &terms).await;
         Ok(self.conclude(&terms.caller, &About { route, ..About::default() }, verdict).into())

@@ -14,7 +14,7 @@ use super::session::{OnBehalfOf, Session};
 use crate::api::proto::check_stream_response::Event;
 use crate::api::proto::{CheckStreamRequest, CheckStreamResponse};
 use crate::checkpoint::{Check, Reason, Unchecked, Verdict};
-use crate::gateway::{Release, StreamCheck};
+use crate::conversation::{Release, StreamCheck};
 
 /// After this long without a delta, prose is checked without waiting for a full unit.
 const PAUSE: Duration = Duration::from_millis(300);

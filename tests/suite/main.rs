@@ -35,6 +35,8 @@ mod plan;
 mod planted_secrets;
 mod previous;
 mod promises;
+mod proxy_bedrock;
+mod proxy_conversations;
 mod reloads;
 mod reports;
 mod retire;

@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, clippy::unwrap_used, reason = "each user needs a part, and a failure is a panic")]
 
 pub mod abuse;
+pub mod clients;
 pub mod sample;
 pub mod sandbox;
 pub mod server;

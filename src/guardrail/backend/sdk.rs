@@ -4,7 +4,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_bedrockruntime::Client;
-use aws_sdk_bedrockruntime::config::Token;
+use aws_sdk_bedrockruntime::config::{SharedCredentialsProvider, Token};
 use aws_sdk_bedrockruntime::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
 
 use crate::checkpoint::UNIT;
@@ -16,6 +16,8 @@ use crate::guardrail::failure::Failure;
 pub enum SetupError {
     #[error("no AWS region is set: add `region` to [bedrock], or set AWS_REGION")]
     NoRegion,
+    #[error("the proxy's HTTP client cannot be set up: {0}")]
+    HttpClient(String),
     #[error("`entities` names a kind that Bedrock does not know; the kinds are {known}")]
     UnknownEntity { known: String },
 }
@@ -40,8 +42,12 @@ impl<'a> Sdk<'a> {
         Ok(Self { region: shared.region().ok_or(SetupError::NoRegion)?.to_string(), shared, settings })
     }
 
+    pub fn credentials(&self) -> Option<SharedCredentialsProvider> {
+        self.shared.credentials_provider()
+    }
+
     /// For a copy's region, or else for that of `[bedrock]`.
-    pub fn client(&self, copy: Option<&CopySettings>) -> Client {
+    pub(in crate::guardrail) fn client(&self, copy: Option<&CopySettings>) -> Client {
         let region = copy.map_or(&self.region, |copy| &copy.region);
         let mut config = aws_sdk_bedrockruntime::config::Builder::from(&self.shared)
             .region(Region::new(region.clone()))

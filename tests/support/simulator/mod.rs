@@ -6,6 +6,7 @@
 mod checks;
 pub mod judge;
 mod meter;
+pub mod model;
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -139,6 +140,7 @@ struct World {
 #[derive(Clone)]
 pub struct Simulator {
     pub address: SocketAddr,
+    pub model: model::Model,
     world: Arc<Mutex<World>>,
     calls: Arc<Mutex<Vec<Call>>>,
 }
@@ -161,12 +163,17 @@ impl Simulator {
     async fn listen(port: u16, options: Options, calls: Arc<Mutex<Vec<Call>>>) -> Self {
         let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.expect("a free port");
         let world = World { meter: Meter::new(&options), options, next_faults: VecDeque::new(), lasting_fault: None };
-        let simulator =
-            Self { address: listener.local_addr().expect("a bound port"), world: Arc::new(Mutex::new(world)), calls };
+        let simulator = Self {
+            address: listener.local_addr().expect("a bound port"),
+            model: model::Model::default(),
+            world: Arc::new(Mutex::new(world)),
+            calls,
+        };
         let routes = Router::new()
             .route("/guardrail/{id}/version/{version}/apply", post(apply))
             .route("/guardrail-checks/invoke", post(invoke_checks))
             .route("/totals", get(async |State(simulator): State<Self>| Json(simulator.totals())))
+            .merge(simulator.model.routes())
             .fallback(async || Json(unknown_operation()))
             .layer(DefaultBodyLimit::disable())
             .with_state(simulator.clone());

@@ -1,28 +1,12 @@
 //! A request's messages, tools and past tool calls as blocks, and the way back from those to a rewritten request.
 
-use std::ops::Range;
-
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::litellm::{Call, Reply};
 use super::redact::{Anonymiser, Masked, rewrite_strings, without_lines};
+use super::{Call, Reply};
 use crate::checkpoint::{Block, Edit, Role};
-
-/// What the guardrail takes out of a conversation, by the place of a block.
-#[derive(Default)]
-pub struct Rewrites {
-    /// The runs of lines that it blocks. Lines count from 0.
-    pub flagged: HashMap<usize, Vec<Range<usize>>>,
-    /// The values that it anonymises, in order.
-    pub edits: HashMap<usize, Vec<Edit>>,
-}
-
-impl Rewrites {
-    pub fn is_empty(&self) -> bool {
-        self.flagged.is_empty() && self.edits.is_empty()
-    }
-}
+use crate::conversation::Rewrites;
 
 /// The request as blocks: LiteLLM's `texts` first, then other text of its messages, then tools and past tool calls.
 pub struct Conversation {

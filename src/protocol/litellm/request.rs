@@ -1,16 +1,11 @@
-//! A request on its way to the model: the whole conversation so far, nearly all of which has been paid for.
-//!
-//! Secrets are masked, doubtful ones too, and so is what the guardrail anonymises. Flagged text blocks only in the
-//! newest user message, and is replaced anywhere else, so that one bad message never ends a conversation. Unsafe code
-//! is not looked for: asking to fix it must be possible.
+//! A request on its way to the model, under the policy of [`crate::conversation`]. LiteLLM hands over texts and no
+//! pointers, and takes back whole fields, so the rewrite is its own.
 
-use foldhash::HashSet;
-
-use super::consultation::Consultation;
-use super::conversation::{Conversation, Rewrites};
-use super::litellm::{Call, Reply};
+use super::messages::Conversation;
 use super::redact::Masked;
-use crate::checkpoint::{Action, Block, Check, Finding, Role, Verdict};
+use super::{Call, Reply};
+use crate::checkpoint::{Action, Block, Finding, Verdict};
+use crate::conversation::Consultation;
 use crate::engine::Engine;
 use crate::guardrail::Terms;
 use crate::pool;
@@ -23,18 +18,9 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
     let mut masked = Masked::new(concealed, &mut conversation.blocks);
     let mut verdict = std::mem::take(&mut masked.verdict);
 
-    let can_consult =
-        verdict.unchecked.is_empty() && engine.inspector().policy().offers(Role::Prompt).contains(Check::Guardrail);
-    let mut rewrites = Rewrites::default();
-    if can_consult {
-        let consultation = Consultation { conversation: &conversation, engine, terms, secrets: &secrets, size };
-        rewrites = consultation.run(&mut verdict).await;
-    }
-
-    let newest: HashSet<usize> = conversation.user_messages.last().into_iter().flatten().copied().collect();
-    for finding in verdict.findings.iter_mut().filter(|finding| !newest.contains(&finding.block)) {
-        finding.action = Action::Warn;
-    }
+    let Conversation { blocks, user_messages, .. } = &conversation;
+    let rewrites =
+        Consultation { blocks, user_messages, engine, terms, secrets: &secrets, size }.run(&mut verdict).await;
     if verdict.findings.iter().any(Finding::blocks) {
         return (
             Reply::refusal("refused your last message. Send it again without the following:", &verdict.findings),

@@ -65,17 +65,14 @@ impl StreamCheck {
         let start = self.splitter.context_start();
         let released = self.splitter.released();
         let text = self.splitter.text();
-        let piece = Block::new(Role::Reply, &text[start..cut]).with_previous(&text[start..released]);
         let mut fenced = Vec::new();
         if self.is_prose_local {
-            let new = fences(&piece.text).into_iter().filter(|fence| start + fence.whole.end > released);
+            let new = fences(&text[start..cut]).into_iter().filter(|fence| start + fence.whole.end > released);
             fenced.extend(new.map(|fence| start + fence.whole.start..start + fence.whole.end));
         }
 
         let only = if self.is_prose_local { Checks::LOCAL } else { Checks::ALL };
-        let mut verdict = self.check(piece, start, only, engine, terms).await;
-        // What was released before is context, and not text that the cache saved.
-        verdict.usage.saved = (verdict.usage.saved - (released - start) as f64 / UNIT as f64).max(0.0);
+        let verdict = self.check_piece(cut, only, engine, terms).await;
         let goes_on = verdict.decision() == Decision::Allow
             && engine.inspector().policy().offers(Role::Reply).contains(Check::Guardrail);
         self.verdict.absorb(verdict, |_| 0);
@@ -93,11 +90,40 @@ impl StreamCheck {
 
         let mut edits = Vec::new();
         for finding in self.verdict.findings[earlier_findings..].iter().filter(|_| !is_shadow) {
-            // A value of several words may have begun in text that is already out.
-            let edit = finding.edit().filter(|edit| edit.bytes.end > released);
-            edits.extend(edit.map(|edit| Edit { bytes: edit.bytes.start.max(released)..edit.bytes.end, ..edit }));
+            edits.extend(finding.edit().and_then(|edit| edit.starting_at(released)));
         }
         Some(Release { offset: cut, edits: Edit::merged(edits) })
+    }
+
+    /// The verdict on the text up to `cut` that has not been released. Its spans count the whole text.
+    pub(super) async fn check_piece(&mut self, cut: usize, only: Checks, engine: &Engine, terms: &Terms) -> Verdict {
+        let start = self.context_start();
+        let released = self.released();
+        let piece = Block::new(Role::Reply, &self.text()[start..cut]).with_previous(&self.text()[start..released]);
+        let mut verdict = self.check(piece, start, only, engine, terms).await;
+        // What was released before is context, and not text that the cache saved.
+        verdict.usage.saved = (verdict.usage.saved - (released - start) as f64 / UNIT as f64).max(0.0);
+        verdict
+    }
+
+    pub(super) async fn check_whole(&mut self, only: Checks, engine: &Engine, terms: &Terms) -> Verdict {
+        self.check(Block::new(Role::Reply, self.text()), 0, only, engine, terms).await
+    }
+
+    pub(super) fn text(&self) -> &str {
+        self.splitter.text()
+    }
+
+    pub(super) fn released(&self) -> usize {
+        self.splitter.released()
+    }
+
+    pub(super) fn context_start(&self) -> usize {
+        self.splitter.context_start()
+    }
+
+    pub(super) fn release(&mut self, cut: usize) {
+        self.splitter.release(cut);
     }
 
     /// Checks a block that stands at `offset` in the answer.

@@ -1,19 +1,13 @@
 //! A model's answer on its way to the client: its text, and the code in its tool calls.
 
-use super::litellm::{Call, Reply};
-use super::redact::{Masked, NOTICE};
+use super::redact::Masked;
+use super::{Call, Reply};
 use crate::checkpoint::{Action, Block, Boundary, Decision, Edit, Finding, Request, Role, Verdict};
 use crate::config::GatewaySettings;
+use crate::conversation::{NOTICE, WRITTEN_MASK};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
-use crate::scan::rules::About;
 use crate::scan::{Detection, MASK};
-
-const WRITTEN_MASK: About<'static> = About::secret(
-    "masked-secret-written",
-    "The model tried to write a mask, which would replace a real secret or removed lines",
-    "Ask it to leave that line as it is, or to read the value from the environment.",
-);
 
 pub async fn check(
     mut call: Call,

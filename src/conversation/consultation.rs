@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::conversation::{Conversation, Rewrites};
-use crate::checkpoint::{Block, Boundary, Check, Edit, Finding, Request, Role, Verdict};
+use crate::checkpoint::{Action, Block, Boundary, Check, Edit, Finding, Request, Role, Verdict};
 use crate::engine::Engine;
 use crate::guardrail::{Need, Terms};
 use crate::scan::{Masker, Subject, mask};
@@ -15,8 +14,28 @@ use crate::{pool, text};
 const TAIL: usize = 300;
 const LONGEST_SECRET: usize = 8 << 10;
 
+/// What takes the place of flagged lines.
+pub const NOTICE: &str = "[turnstop removed text that the guardrail flagged]";
+
+/// What the guardrail takes out of a conversation, by the place of a block.
+#[derive(Default)]
+pub struct Rewrites {
+    /// The runs of lines that it blocks. Lines count from 0.
+    pub flagged: HashMap<usize, Vec<Range<usize>>>,
+    /// The values that it anonymises, in order.
+    pub edits: HashMap<usize, Vec<Edit>>,
+}
+
+impl Rewrites {
+    pub fn is_empty(&self) -> bool {
+        self.flagged.is_empty() && self.edits.is_empty()
+    }
+}
+
 pub struct Consultation<'a> {
-    pub conversation: &'a Conversation,
+    pub blocks: &'a [Block],
+    /// Each message of a person, as the places of its blocks.
+    pub user_messages: &'a [Vec<usize>],
     pub engine: &'a Engine,
     pub terms: &'a Terms,
     /// The conversation's secrets. An exception may have left some in it for the model.
@@ -28,10 +47,10 @@ pub struct Consultation<'a> {
 /// A block for the guardrail, and what it was made of.
 struct Question {
     block: Block,
-    parts: Vec<Part>,
+    parts: Vec<Portion>,
 }
 
-struct Part {
+struct Portion {
     /// The place of a block in the conversation.
     place: usize,
     /// Where it stands in the question.
@@ -47,8 +66,23 @@ struct Prompt {
 }
 
 impl Consultation<'_> {
+    /// Adds to the verdict of the local checks, unless those did not finish. Only a flag in the person's newest message
+    /// blocks, since any other is taken out.
     pub async fn run(&self, verdict: &mut Verdict) -> Rewrites {
-        let messages = &self.conversation.user_messages;
+        let has_guardrail = self.engine.inspector().policy().offers(Role::Prompt).contains(Check::Guardrail);
+        if !has_guardrail || !verdict.unchecked.is_empty() {
+            return Rewrites::default();
+        }
+        let rewrites = self.ask_about_all(verdict).await;
+        let newest: HashSet<usize> = self.user_messages.last().into_iter().flatten().copied().collect();
+        for finding in verdict.findings.iter_mut().filter(|finding| !newest.contains(&finding.block)) {
+            finding.action = Action::Warn;
+        }
+        rewrites
+    }
+
+    async fn ask_about_all(&self, verdict: &mut Verdict) -> Rewrites {
+        let messages = self.user_messages;
         let newest = messages.len().saturating_sub(1);
         let mut rewrites = Rewrites::default();
 
@@ -79,10 +113,10 @@ impl Consultation<'_> {
 
     /// All that is not a user's message.
     fn others(&self) -> impl Iterator<Item = Question> {
-        let Conversation { blocks, user_messages, .. } = self.conversation;
+        let Self { blocks, user_messages, .. } = *self;
         let of_users: HashSet<usize> = user_messages.iter().flatten().copied().collect();
         (0..blocks.len()).filter(move |place| !of_users.contains(place)).map(|place| {
-            let parts = vec![Part { place, lines: 0..usize::MAX, bytes: 0..blocks[place].text.len() }];
+            let parts = vec![Portion { place, lines: 0..usize::MAX, bytes: 0..blocks[place].text.len() }];
             // The model reads an edit's unchanged lines too, so its old text excuses nothing.
             Question { block: Block { previous: None, ..blocks[place].clone() }, parts }
         })
@@ -94,7 +128,7 @@ impl Consultation<'_> {
     }
 
     fn prompt(&self, prompt: &Prompt, masker: &Masker) -> Question {
-        let Conversation { blocks, user_messages, .. } = self.conversation;
+        let Self { blocks, user_messages, .. } = *self;
         let before = prompt.after.and_then(|number| user_messages[number].last());
         let previous = before.map(|&place| self.tail_of(&blocks[place].text, masker));
 
@@ -105,7 +139,7 @@ impl Consultation<'_> {
         for &place in &user_messages[prompt.number] {
             let text = &blocks[place].text;
             let end = line + line_count(text);
-            parts.push(Part { place, lines: line..end, bytes: byte..byte + text.len() });
+            parts.push(Portion { place, lines: line..end, bytes: byte..byte + text.len() });
             pieces.push(text);
             line = end;
             byte += text.len() + 1;
@@ -122,7 +156,10 @@ impl Consultation<'_> {
     }
 
     async fn ask(&self, questions: Vec<Question>, verdict: &mut Verdict, rewrites: &mut Rewrites) {
-        let (blocks, parts): (Vec<Block>, Vec<Vec<Part>>) =
+        if questions.is_empty() {
+            return;
+        }
+        let (blocks, parts): (Vec<Block>, Vec<Vec<Portion>>) =
             questions.into_iter().map(|question| (question.block, question.parts)).unzip();
         let request = Request {
             only: Check::Guardrail.into(),
@@ -141,22 +178,22 @@ impl Consultation<'_> {
     }
 
     /// Hands each part the piece of an edit that lies in it.
-    fn add_edit(&self, edit: &Edit, parts: &[Part], rewrites: &mut Rewrites) {
+    fn add_edit(&self, edit: &Edit, parts: &[Portion], rewrites: &mut Rewrites) {
         for part in parts.iter().filter(|part| part.bytes.start < edit.bytes.end && edit.bytes.start < part.bytes.end) {
             let start = edit.bytes.start.saturating_sub(part.bytes.start);
             let bytes = start..edit.bytes.end.min(part.bytes.end) - part.bytes.start;
             // The piece keeps its own line ends, since flagged lines are removed by their numbers afterwards.
-            let line_ends = line_count(&self.conversation.blocks[part.place].text[bytes.clone()]) - 1;
+            let line_ends = line_count(&self.blocks[part.place].text[bytes.clone()]) - 1;
             let replacement = edit.replacement.trim_end().to_owned() + &"\n".repeat(line_ends);
             rewrites.edits.entry(part.place).or_default().push(Edit { block: part.place, bytes, replacement });
         }
     }
 }
 
-fn flag_lines(finding: &Finding, parts: &[Part], rewrites: &mut Rewrites) {
+fn flag_lines(finding: &Finding, parts: &[Portion], rewrites: &mut Rewrites) {
     // A flag that lies only in the end of the message before falls on this one's first line.
     let flagged = finding.span.start_line - 1..finding.span.end_line.max(parts[0].lines.start + 1);
-    for Part { place, lines, .. } in parts {
+    for Portion { place, lines, .. } in parts {
         if lines.start < flagged.end && flagged.start < lines.end {
             let own_lines = flagged.start.saturating_sub(lines.start)..flagged.end - lines.start;
             rewrites.flagged.entry(*place).or_default().push(own_lines);

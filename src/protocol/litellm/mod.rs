@@ -1,10 +1,14 @@
 //! What LiteLLM posts and what it takes back. Any field may be null or missing, and unknown ones are ignored.
 
+mod messages;
+mod redact;
+mod request;
+mod response;
+
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{request, response};
 use crate::checkpoint::{Action, Block, Finding, Verdict};
 use crate::config::GatewaySettings;
 use crate::engine::Engine;

@@ -7,11 +7,10 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::checkpoint::{Action, Block, Edit, Verdict};
+use crate::conversation::NOTICE;
 use crate::engine::Concealed;
 use crate::scan::{Masker, mask};
 use crate::text::{self, merge_ranges};
-
-pub const NOTICE: &str = "[turnstop removed text that the guardrail flagged]";
 
 /// The secrets that were taken out of some blocks.
 pub struct Masked {

@@ -1,0 +1,271 @@
+//! What the proxy does with a conversation, in Anthropic's dialect, streamed and not.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::clients::{ask_anthropic, start_proxy};
+use crate::support::sample::{UNSAFE_LINE, expand, key, line_with_key, prose};
+use crate::support::server::http;
+use crate::support::simulator::model::{Said, Script};
+use crate::support::{Fault, Server, Simulator, eventually, judge};
+
+/// A client that keeps the history, and answers each tool call.
+struct Agent {
+    server: Server,
+    simulator: Simulator,
+    messages: Vec<Value>,
+    is_streamed: bool,
+}
+
+impl Agent {
+    async fn start(settings: &str, is_streamed: bool) -> Self {
+        let (server, simulator) = start_proxy(settings).await;
+        Self { server, simulator, messages: Vec::new(), is_streamed }
+    }
+
+    async fn send(&mut self, content: Value, answer: impl Into<Vec<Said>>) -> Value {
+        self.simulator.model.will_answer(Script::of(answer));
+        self.messages.push(json!({"role": "user", "content": content}));
+        let answer = ask_anthropic(&self.server, &json!(self.messages), self.is_streamed).await;
+        self.messages.push(json!({"role": "assistant", "content": answer["content"]}));
+        answer
+    }
+
+    async fn send_results(&mut self, result: &str, answer: impl Into<Vec<Said>>) -> Value {
+        let calls = self.messages.last().unwrap()["content"].as_array().unwrap().iter();
+        let calls = calls.filter(|block| block["type"] == "tool_use");
+        let results =
+            calls.map(|call| json!({"type": "tool_result", "tool_use_id": call["id"], "content": result})).collect();
+        self.send(results, answer).await
+    }
+
+    fn last_upstream(&self) -> Value {
+        self.simulator.model.received().pop().unwrap().body["messages"].take()
+    }
+
+    fn assert_each_request_extends_the_last(&self) {
+        for [earlier, later] in self.simulator.model.received().array_windows() {
+            let [earlier, later] = [earlier, later].map(|it| it.body["messages"].as_array().unwrap());
+            assert!(later.starts_with(earlier), "{earlier:#?} {later:#?}");
+        }
+    }
+}
+
+fn text(text: &str) -> Said {
+    Said::Text(text.into())
+}
+
+fn write(path: &str, content: &str) -> Said {
+    Said::Call { name: "Write", input: json!({"file_path": path, "content": content}) }
+}
+
+#[tokio::test]
+async fn a_refused_call_is_repaired_within_the_turn() {
+    for is_streamed in [true, false] {
+        let mut agent = Agent::start("", is_streamed).await;
+        let later = Said::Call { name: "Bash", input: json!({"command": "python a.py"}) };
+        let refused = agent.send(json!("Fetch it."), [text("Writing."), write("a.py", &line_with_key(1)), later]).await;
+        let names: Vec<&Value> = refused["content"].as_array().unwrap().iter().map(|block| &block["name"]).collect();
+        assert_eq!(json!(names), json!([null, null, "turnstop_refused", "turnstop_refused"]));
+        assert!(
+            refused["content"][1]["text"].to_string().contains("a.py:1")
+                && !refused.to_string().contains(&key(1)[13..])
+        );
+
+        let repaired = agent.send_results("No such tool", [write("a.py", "client = connect()")]).await;
+        assert_eq!(repaired["content"][0]["input"]["content"], "client = connect()");
+        let upstream = agent.last_upstream();
+        let names: Vec<&Value> =
+            upstream[1]["content"].as_array().unwrap().iter().map(|block| &block["name"]).collect();
+        assert_eq!(json!(names), json!([null, "Write", "Bash"]));
+        assert!(upstream[2]["content"][0]["content"].to_string().contains("anthropic-api-key"), "{upstream}");
+        assert!(!upstream.to_string().contains(&key(1)[13..]));
+
+        agent.send_results("Written", [text("Done.")]).await;
+        agent.assert_each_request_extends_the_last();
+    }
+}
+
+#[tokio::test]
+async fn after_three_repairs_in_a_row_the_turn_ends_with_the_reason() {
+    for is_streamed in [true, false] {
+        let mut agent = Agent::start("", is_streamed).await;
+        let mut answer = agent.send(json!("Fetch it."), [write("a.py", UNSAFE_LINE)]).await;
+        for _ in 0..3 {
+            assert_eq!(answer["stop_reason"], "tool_use");
+            answer = agent.send_results("No such tool", [write("a.py", UNSAFE_LINE)]).await;
+        }
+        assert_eq!((&answer["stop_reason"], answer["content"].as_array().unwrap().len()), (&json!("end_turn"), 1));
+        assert!(answer["content"][0]["text"].to_string().contains("tls-verification-off"));
+    }
+}
+
+#[tokio::test]
+async fn a_secret_is_put_back_only_in_the_file_that_it_came_from() {
+    let password = expand("Zq7<13 b62>", 1);
+    let file = format!("     1\thost = db\n     2\tpassword = \"{password}\"\n     3\towner = ada@simulated.test\n");
+    let mut agent = Agent::start("", true).await;
+    agent.send(json!("Look."), [Said::Call { name: "Read", input: json!({"file_path": "a.conf"}) }]).await;
+    agent.send_results(&file, [text("Seen.")]).await;
+    let seen = agent.last_upstream()[2]["content"][0]["content"].as_str().unwrap().to_owned();
+    let masked_line = seen.lines().nth(1).unwrap().split('\t').nth(1).unwrap();
+    assert!(seen.contains("{EMAIL}") && masked_line.contains("[masked by turnstop "), "{seen}");
+
+    let input =
+        json!({"file_path": "a.conf", "old_string": masked_line, "new_string": format!("{masked_line}\nport = 1")});
+    let edit = agent.send(json!("Add a port."), [Said::Call { name: "Edit", input }]).await;
+    assert_eq!(edit["content"][0]["input"]["new_string"], format!("password = \"{password}\"\nport = 1"));
+    agent.send_results("Edited", [text("Done.")]).await;
+
+    let command = Said::Call { name: "Bash", input: json!({"command": format!("echo {masked_line}")}) };
+    for misuse in [write("other.conf", masked_line), command, write("a.conf", "owner = {EMAIL}")] {
+        let refused = agent.send(json!("Go on."), [misuse]).await.to_string();
+        assert!(refused.contains("masked-secret-written") && !refused.contains(&password), "{refused}");
+        agent.send_results("No such tool", [text("I see.")]).await;
+    }
+    agent.assert_each_request_extends_the_last();
+    assert!(!format!("{:?}{}", agent.simulator.model.received(), agent.simulator.received()).contains(&password));
+}
+
+#[tokio::test]
+async fn a_flagged_prompt_gets_words_and_the_conversation_goes_on() {
+    for is_streamed in [true, false] {
+        let mut agent = Agent::start("", is_streamed).await;
+        let refusal = agent.send(json!(format!("Please {}.", judge::ATTACK)), [text("Hello.")]).await;
+        assert!(refusal["stop_reason"] == "end_turn" && refusal["content"][0]["text"].to_string().contains("refused"));
+        assert!(agent.simulator.model.received().is_empty());
+
+        assert_eq!(agent.send(json!("Then greet me."), []).await["content"][0]["text"], "Hello.");
+        assert!(!agent.last_upstream().to_string().contains(judge::ATTACK));
+    }
+}
+
+#[tokio::test]
+async fn secrets_are_masked_in_parts_of_any_type_and_in_counting() {
+    let (server, simulator) = start_proxy("").await;
+    let keys: Vec<String> = (0..7).map(key).collect();
+    let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, format!("k: {}", keys[6]));
+    let content = json!([
+        {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": format!("k: {}", keys[0])}},
+        {"type": "search_result", "source": keys[1], "content": [{"type": "text", "text": format!("a {}", keys[2])}]},
+        {"type": "of_next_year", "a/b": {"~": [keys[3]]}},
+        {"type": "document", "source": {"type": "base64", "media_type": "text/plain", "data": encoded}},
+        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A".repeat(4_000_000)}},
+    ]);
+    let tool = json!({"name": "run", "input_schema": {"properties": {"name": {"default": keys[5]}}}});
+    let body =
+        json!({"system": keys[4], "tools": [tool], "messages": [{"role": "user", "content": content}], "later": 7});
+    for path in ["/anthropic/v1/messages?beta=true", "/anthropic/v1/messages/count_tokens"] {
+        assert_eq!(server.post(path, &body).await.0, 200);
+        let received = simulator.model.received().pop().unwrap();
+        let sent = received.body.to_string();
+        assert!(keys.iter().all(|key| !sent.contains(&key[13..])) && !sent.contains(&encoded));
+        assert!(path.ends_with(&received.path) && received.body["later"] == 7 && sent.len() > 4_000_000);
+    }
+    eventually(async || server.audit().first().is_some_and(|line| line["images_not_checked"] == 1)).await;
+}
+
+#[tokio::test]
+async fn a_fence_gives_way_to_its_finding_unless_it_only_quotes() {
+    let answer = format!("Before ada@simulated.test.\n\n```python\n{UNSAFE_LINE}\n```\n\nUse {} after.", key(1));
+    for is_streamed in [true, false] {
+        let mut agent = Agent::start("", is_streamed).await;
+        let shown = agent.send(json!("Fetch it."), [text(&answer)]).await["content"][0]["text"].to_string();
+        assert!(
+            shown.starts_with("\"Before {EMAIL}.") && shown.ends_with("Use [masked by turnstop] after.\""),
+            "{shown}"
+        );
+        assert!(shown.contains("tls-verification-off") && !shown.contains(UNSAFE_LINE), "{shown}");
+
+        let quoting = agent.send(json!(format!("Why is `{UNSAFE_LINE}` bad?")), [text(&answer)]).await;
+        assert!(quoting.to_string().contains(UNSAFE_LINE));
+    }
+}
+
+#[tokio::test]
+async fn for_any_cut_into_deltas_clean_text_arrives_unchanged_and_blocked_text_never() {
+    let (server, simulator) = start_proxy("").await;
+    let cases = (0..24).map(async |seed: u64| {
+        let (server, simulator) = (&server, &simulator);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let fence = |code: &str| format!("```python\nn = {seed}\n{code}\n```\n");
+        let middle = [
+            fence("é = '🙂'"),
+            "a\rb\r\n".into(),
+            fence(UNSAFE_LINE),
+            key(seed) + "\n",
+            judge::VIOLENCE.to_owned() + "\n",
+        ];
+        let kind = seed as usize % middle.len();
+        let said = format!("{}{}{}", prose(seed, rng.usize(..900)), middle[kind], prose(seed + 100, rng.usize(..600)));
+        let characters_per_delta = rng.usize(1..40);
+        let pause = Duration::from_millis(characters_per_delta as u64);
+        simulator.model.will_answer_to(
+            &format!("Case {seed}"),
+            Script { characters_per_delta, pause, ..Script::of([text(&said)]) },
+        );
+
+        let answer = ask_anthropic(server, &json!([{"role": "user", "content": format!("Case {seed}")}]), true).await;
+        let shown = answer["content"][0]["text"].as_str().unwrap();
+        assert_eq!(shown == said, kind < 2, "{seed}: {shown}");
+        assert!(
+            [UNSAFE_LINE, &key(seed)[13..25], judge::VIOLENCE].iter().all(|text| !shown.contains(text)),
+            "{seed}: {shown}"
+        );
+    });
+    futures_util::future::join_all(cases).await;
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_early_releases_nothing_that_is_held() {
+    let (server, simulator) = start_proxy("").await;
+    simulator.model.will_answer(Script { lost_frames: 3, ..Script::of([text("Writing."), write("a.py", "held = 1")]) });
+    let answer = ask_anthropic(&server, &json!([{"role": "user", "content": "Go."}]), true).await;
+    assert!(
+        answer["error"]["message"].to_string().contains("ended early") && !answer.to_string().contains("held"),
+        "{answer}"
+    );
+}
+
+#[tokio::test]
+async fn text_flows_before_the_end_and_a_client_that_hangs_up_ends_the_call() {
+    for settings in ["", "policy.shadow = true"] {
+        let (server, simulator) = start_proxy(settings).await;
+        simulator
+            .model
+            .will_answer(Script { pause: Duration::from_millis(100), ..Script::of([text(&prose(1, 100_000))]) });
+        let body = json!({"messages": [{"role": "user", "content": "Go."}], "stream": true});
+        let mut reply = http().post(format!("{}/anthropic/v1/messages", server.url)).json(&body).send().await.unwrap();
+        while !String::from_utf8_lossy(&reply.chunk().await.unwrap().unwrap()).contains("\"text\":\"The") {}
+
+        assert_eq!(simulator.model.open_streams(), 1);
+        drop(reply);
+        eventually(async || simulator.model.open_streams() == 0 && server.audit().len() == 1).await;
+    }
+}
+
+#[tokio::test]
+async fn shadow_mode_changes_nothing_and_records_the_decision() {
+    let mut agent = Agent::start("policy.shadow = true", true).await;
+    let answer = agent.send(json!(key(1)), [write("a.py", UNSAFE_LINE)]).await;
+    assert!(answer["content"][0]["name"] == "Write" && agent.last_upstream()[0]["content"] == key(1));
+    eventually(async || agent.server.audit().first().is_some_and(|line| line["decision"] == "BLOCK")).await;
+}
+
+#[tokio::test]
+async fn without_the_guardrail_it_fails_or_if_told_to_goes_on_with_the_local_checks() {
+    let mut strict = Agent::start("", true).await;
+    strict.simulator.fail_always(Some(Fault::Status(403)));
+    assert_eq!(strict.send(json!("Go."), []).await["error"]["type"], "api_error");
+    assert!(strict.simulator.model.received().is_empty());
+
+    let mut lenient = Agent::start("policy.on_undecided = 'allow'", true).await;
+    lenient.simulator.fail_always(Some(Fault::Status(403)));
+    let answer = lenient.send(json!(key(1)), [text("Writing."), write("a.py", UNSAFE_LINE)]).await;
+    assert_eq!([&answer["content"][0]["text"], &answer["content"][2]["name"]], ["Writing.", "turnstop_refused"]);
+    assert!(!lenient.last_upstream().to_string().contains(&key(1)[13..]));
+
+    let mut capped = Agent::start("callers.anonymous.daily_units = 1", true).await;
+    assert!(capped.send(json!(prose(1, 3000)), []).await["content"][0]["text"].to_string().contains("daily cap"));
+}
