@@ -18,6 +18,7 @@ mod load;
 mod measure;
 mod page;
 mod peers;
+mod proxy;
 mod scaling;
 mod server;
 mod soak;
@@ -29,11 +30,23 @@ async fn main() {
     if wanted == [idle_server::ARGUMENT] {
         return idle_server::serve().await;
     }
-    for part in ["units", "contention", "history", "peers", "server", "abuse", "hooks", "scaling", "interfaces", "soak"]
-    {
+    for part in [
+        "units",
+        "proxy",
+        "contention",
+        "history",
+        "peers",
+        "server",
+        "abuse",
+        "hooks",
+        "scaling",
+        "interfaces",
+        "soak",
+    ] {
         let table = match part {
             _ if !wanted.is_empty() && !wanted.iter().any(|name| name == part) => continue,
             "units" => units::measure().await,
+            "proxy" => proxy::measure().await,
             "contention" => contention::measure().await,
             "history" => history::measure().await,
             "peers" => peers::measure(),

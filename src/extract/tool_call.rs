@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::patch;
+use super::{patch, script};
 use crate::checkpoint::{Block, Role};
 use crate::text;
 
@@ -38,6 +38,12 @@ const MENTIONS: [&str; 11] = [
     "question",
 ];
 
+/// Codex's tool that runs JavaScript, and its functions that take a command by itself.
+const SCRIPT_TOOL: &str = "exec";
+const SHELL_TOOLS: [&str; 3] = ["exec_command", "shell", "shell_command"];
+/// More than a model writes in one answer. It is parsed before any work budget applies.
+const LONGEST_SCRIPT: usize = 512 << 10;
+
 /// Arguments can be made of parts so small, or repeat a path so long, that their blocks take far more memory than
 /// their text. This bounds the excess for one request.
 const MOST_OVERHEAD: usize = 32 << 20;
@@ -52,6 +58,8 @@ pub enum Oversized {
     Path,
     #[error("a tool call's arguments are nested too deeply, or hold too large a number")]
     Json,
+    #[error("a script's calls of tools are too large or too deeply nested to check")]
+    Script,
 }
 
 /// One call of a tool.
@@ -120,7 +128,24 @@ impl Collector {
     fn call(&mut self, call: &ToolCall<'_>) -> Result<(), Oversized> {
         let decoded = call.arguments.as_str().map(|text| self.decode(text)).transpose()?.flatten();
         self.takes_patches = call.name.is_none_or(|name| name.ends_with("apply_patch"));
-        self.value(decoded.as_ref().unwrap_or(call.arguments), Place { name: "", path: None, role: Role::Code })
+        let arguments = decoded.as_ref().unwrap_or(call.arguments);
+        if call.name == Some(SCRIPT_TOOL)
+            && let Some(script) = script_in(arguments)
+        {
+            return self.script(script);
+        }
+        self.value(arguments, Place { name: "", path: None, role: Role::Code })
+    }
+
+    /// The script is code itself, and each call in it is judged as if the model had made it directly.
+    fn script(&mut self, script: &str) -> Result<(), Oversized> {
+        let calls = Some(script).filter(|script| script.len() <= LONGEST_SCRIPT).and_then(script::calls);
+        for script::InnerCall { name, arguments } in calls.ok_or(Oversized::Script)? {
+            self.takes_patches = name.ends_with("apply_patch");
+            let name = if SHELL_TOOLS.contains(&name.as_str()) { COMMANDS[0] } else { "" };
+            self.value(&arguments, Place { name, path: None, role: Role::Code })?;
+        }
+        self.push(Block { language: Some("javascript".into()), ..Block::new(Role::Code, script) })
     }
 
     /// `None` for a patch, for other text, and for JSON that a model broke off, which no tool would take either.
@@ -229,6 +254,17 @@ impl Collector {
         self.overhead += bytes;
         if self.overhead > MOST_OVERHEAD { Err(Oversized::Parts) } else { Ok(()) }
     }
+}
+
+/// Other agents have a tool of the same name that takes a shell's command, which must be judged as one.
+fn script_in(arguments: &Value) -> Option<&str> {
+    let text = match arguments.as_object() {
+        Some(fields) if fields.len() == 1 => {
+            fields.iter().find(|(name, _)| !COMMANDS.contains(&name.as_str()))?.1.as_str()
+        }
+        _ => arguments.as_str(),
+    };
+    text.filter(|text| text.contains("tools"))
 }
 
 /// Quotes a word only if a shell needs that, since quotes between a flag and its value would hide a password.

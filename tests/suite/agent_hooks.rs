@@ -148,3 +148,16 @@ fn half_an_emoji_does_not_turn_the_check_off() {
         format!(r#"{{"tool_input": {{"file_path": "a.py", "content": "{} \ud83d \\ud83d \ud83d\ude42"}}}}"#, key(1));
     Sandbox::new().pipe("hook claude tool", payload).says("deny");
 }
+
+#[test]
+fn patches_and_commands_inside_a_script_are_judged() {
+    let sandbox = Sandbox::repository();
+    let answer = |script: &str| {
+        let payload = json!({"cwd": sandbox.root(), "tool_name": "exec", "tool_input": {"input": script}});
+        sandbox.pipe("hook codex tool", payload.to_string()).stdout
+    };
+    let patch = json!("*** Begin Patch\n*** Add File: a.py\n+requests.get(url, verify=False)\n*** End Patch");
+    assert!(answer(&format!("const patch = {patch};\nawait tools.apply_patch(patch);")).contains("a.py:1"));
+    assert!(answer("await tools.exec_command({ cmd: `rm -rf ${'~'}` })").contains("deny"));
+    assert!(!answer("text(await tools.exec_command({ cmd: 'ls' }))").contains("deny"));
+}
