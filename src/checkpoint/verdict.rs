@@ -76,6 +76,13 @@ impl Verdict {
         self.unchecked.iter().any(|gap| gap.reason == *reason)
     }
 
+    /// Forgets a gap that the caller is about to fill. Returns whether there was one.
+    pub fn take_gap(&mut self, reason: &Reason) -> bool {
+        let had_gap = self.has_gap(reason);
+        self.unchecked.retain(|gap| gap.reason != *reason);
+        had_gap
+    }
+
     /// Records a gap, once for each cause.
     pub fn leave_unchecked(&mut self, gap: Unchecked) {
         match self.unchecked.iter_mut().find(|known| known.check == gap.check && known.reason == gap.reason) {

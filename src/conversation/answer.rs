@@ -1,11 +1,12 @@
-//! A model's answer on its way to the client: what is known of its conversation, and the ruling on each tool call.
+//! A model's answer on its way to the client: the verdict on it so far, and the ruling on each tool call.
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::background::Background;
 use super::halt::Halt;
-use super::masks::{Masks, WRITTEN_MASK};
+use super::masks::{Restored, WRITTEN_MASK};
 use super::stand_in::{self, Keys, RefusedCall};
 use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
 use crate::engine::Engine;
@@ -13,29 +14,24 @@ use crate::extract::tool_call::{self, ToolCall};
 use crate::guardrail::Terms;
 use crate::report;
 use crate::scan::Detection;
-use crate::text::line_around;
 
 /// A model that has failed this often will not get there by itself.
 const MOST_REPAIRS: usize = 3;
 /// How long one check may wait for quota. The client is kept waiting meanwhile.
 const CHECK_TIME: Duration = Duration::from_secs(55);
-const LINE_REACH: usize = 1000;
+/// Each is checked as a whole file. A call's further edits are checked by themselves only.
+const MOST_EDITS_IN_FILES: usize = 8;
+/// Each later piece of prose is searched for all of them.
+const MOST_SECRETS: usize = 1000;
 const HELD_BACK: &str = "This call did not run, since turnstop refused an earlier one of the same answer.";
-
-/// What the request tells about its answer.
-#[derive(Default)]
-pub struct Background {
-    pub(super) masks: Masks,
-    /// All that the model did not write itself.
-    pub(super) given_texts: Vec<String>,
-    pub(super) repairs_in_a_row: usize,
-}
 
 pub struct Answer {
     pub(super) engine: Engine,
     terms: Terms,
     keys: Keys,
-    background: Background,
+    pub(super) background: Background,
+    /// The secrets that have been masked in its prose, so that their repeats are too.
+    pub(super) secrets: Vec<String>,
     /// On all of it so far.
     pub verdict: Verdict,
     calls: Calls,
@@ -53,6 +49,7 @@ enum Calls {
 pub struct ToolUse {
     pub id: String,
     pub name: String,
+    /// Anything but an object is JSON that the model broke.
     pub input: Value,
 }
 
@@ -67,7 +64,7 @@ pub struct Ruling {
 
 impl Answer {
     pub fn new(engine: Engine, terms: Terms, keys: Keys, background: Background) -> Self {
-        Self { engine, terms, keys, background, verdict: Verdict::default(), calls: Calls::None }
+        Self { engine, terms, keys, background, secrets: Vec::new(), verdict: Verdict::default(), calls: Calls::None }
     }
 
     /// Whether its calls were all dropped, so that the turn must end.
@@ -86,8 +83,11 @@ impl Answer {
         let restored = self.background.masks.restored(&call.input);
         let Some(objections) = self.objections_to(&call, &restored).await? else {
             self.calls = Calls::AllPassed;
-            return Ok(Ruling { line: None, call: Some(ToolUse { input: restored, ..call }) });
+            return Ok(Ruling { line: None, call: Some(ToolUse { input: restored.input, ..call }) });
         };
+        if self.background.is_tool_forced {
+            return Err(Halt::Refused(format!("{}:{objections}", stand_in::LINE_START)));
+        }
         // A call that has gone out needs its result, so the turn cannot end after one.
         if self.background.repairs_in_a_row >= MOST_REPAIRS && self.calls == Calls::None {
             self.calls = Calls::GivenUp;
@@ -103,25 +103,81 @@ impl Answer {
     }
 
     /// A list of what is wrong with it, if anything is.
-    async fn objections_to(&mut self, call: &ToolUse, restored: &Value) -> Result<Option<String>, Halt> {
+    async fn objections_to(&mut self, call: &ToolUse, restored: &Restored) -> Result<Option<String>, Halt> {
+        if !call.input.is_object() {
+            return Ok(Some("\n- Its input is not whole, valid JSON.".into()));
+        }
         let blocks_of = |input| tool_call::blocks([ToolCall { name: Some(&call.name), arguments: input }]);
-        let (mut blocks, restored_blocks) = match (blocks_of(&call.input), blocks_of(restored)) {
+        let (mut blocks, restored_blocks) = match (blocks_of(&call.input), blocks_of(&restored.input)) {
             (Ok(blocks), Ok(restored_blocks)) => (blocks, restored_blocks),
             (Err(oversized), _) | (_, Err(oversized)) => return Ok(Some(format!("\n- {oversized}"))),
         };
+        for block in &mut blocks {
+            block.path.get_or_insert_with(|| "tool call".into());
+        }
+
         let mut verdict = Verdict { findings: self.written_masks(&restored_blocks), ..Verdict::default() };
-        if verdict.findings.is_empty() && !blocks.is_empty() {
-            for block in &mut blocks {
-                block.path.get_or_insert_with(|| "tool call".into());
-            }
-            verdict = self.check_blocks(blocks).await;
+        if verdict.findings.is_empty() && !self.stays_masked(restored).await {
+            verdict.findings.extend(blocks.first().map(|block| self.written_mask(0, block, 0..0)));
+        }
+        if verdict.findings.is_empty() {
+            verdict = self.check_in_files(&restored_blocks).await;
+        }
+        if !verdict.findings.iter().any(Finding::blocks) && !blocks.is_empty() {
+            verdict.absorb(self.check_blocks(blocks).await, |index| index);
         }
 
         let is_blocked = verdict.findings.iter().any(Finding::blocks);
         let objections = is_blocked.then(|| report::agent::list(&verdict.findings, Action::Block));
-        let outcome = if is_blocked { Ok(objections) } else { self.unless_checked(&verdict).map(|()| None) };
-        self.verdict.absorb(verdict, |_| 0);
+        let outcome = if is_blocked { Ok(objections) } else { self.require_checked(&verdict).map(|()| None) };
+        self.record(verdict);
         outcome
+    }
+
+    fn written_masks(&self, blocks: &[Block]) -> Vec<Finding> {
+        let masks = &self.background.masks;
+        let mut findings = Vec::new();
+        for (index, block) in blocks.iter().enumerate() {
+            let is_written_or_run = block.role != Role::Context;
+            let bytes = masks
+                .find_secret_in(&block.text)
+                .or_else(|| masks.find_other_in(&block.text).filter(|_| is_written_or_run));
+            findings.extend(bytes.map(|bytes| self.written_mask(index, block, bytes)));
+        }
+        findings
+    }
+
+    fn written_mask(&self, index: usize, block: &Block, bytes: std::ops::Range<usize>) -> Finding {
+        self.engine.finding(index, block, &Detection::new(WRITTEN_MASK, bytes, Action::Block))
+    }
+
+    /// Whether each value that was put back would be found again with nothing but its own text around it. The file and
+    /// the client's history keep it, and the model will read both again.
+    async fn stays_masked(&self, restored: &Restored) -> bool {
+        for (text, values) in &restored.texts {
+            let block = Block { path: Some("message".into()), ..Block::new(Role::Context, text) };
+            let concealed = self.engine.conceal(vec![block], &self.terms()).await;
+            let Some(Some(masked)) = concealed.texts.first() else { return false };
+            if values.iter().any(|value| masked.contains(value)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// What the edits make unsafe in the files that they change. Its lines are those of the file as it was shown.
+    async fn check_in_files(&self, edits: &[Block]) -> Verdict {
+        let edits = edits.iter().take(MOST_EDITS_IN_FILES);
+        let files: Vec<Block> = edits.filter_map(|edit| self.background.in_its_file(edit)).collect();
+        if files.is_empty() {
+            return Verdict::default();
+        }
+        let request = Request { only: Check::Unsafe.into(), ..Request::new(Boundary::Turn, files) };
+        let mut verdict = self.engine.check(request, &self.terms()).await;
+        verdict.findings.retain(Finding::blocks);
+        // This only adds to the check of the edits themselves, so a file that is too complex stops nothing.
+        verdict.unchecked.clear();
+        verdict
     }
 
     /// The blocks are checked with their masks, so that a secret which was in the file before is no finding.
@@ -131,46 +187,40 @@ impl Answer {
         verdict.findings.retain(|finding| {
             let block = &request.blocks[finding.block];
             // A command does its harm each time that it runs.
-            block.role == Role::Command || !self.is_quoted(finding, &block.text)
+            block.role == Role::Command || !self.background.is_quoted(finding, &block.text)
         });
 
-        if verdict.has_gap(&Reason::AlreadyBlocked) && !verdict.findings.iter().any(Finding::blocks) {
-            verdict.unchecked.retain(|gap| gap.reason != Reason::AlreadyBlocked);
+        if !verdict.findings.iter().any(Finding::blocks) && verdict.take_gap(&Reason::AlreadyBlocked) {
             let request = Request { only: Check::Guardrail.into(), ..request };
             verdict.absorb(self.engine.check(request, &self.terms()).await, |index| index);
         }
         verdict
     }
 
-    fn written_masks(&self, blocks: &[Block]) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for (index, block) in blocks.iter().enumerate().filter(|(_, block)| block.role != Role::Context) {
-            if let Some(bytes) = self.background.masks.find_in(&block.text, block.path.as_deref()) {
-                findings.push(self.engine.finding(index, block, &Detection::new(WRITTEN_MASK, bytes, Action::Block)));
-            }
-        }
-        findings
-    }
-
     fn stand_in(&self, call: ToolUse, reason: &str) -> Result<ToolUse, Halt> {
-        let refused = RefusedCall { name: call.name, input: call.input, reason: reason.to_owned() };
+        let input = if call.input.is_object() { call.input } else { json!({}) };
+        let refused = RefusedCall { name: call.name, input, reason: reason.to_owned() };
         let input = self.keys.seal(&call.id, &refused).ok_or(Halt::Undecided(Reason::InternalError.to_string()))?;
         Ok(ToolUse { id: call.id, name: stand_in::TOOL.into(), input })
     }
 
-    /// Whether a finding is unsafe code that the model was shown, and only repeats.
-    pub(super) fn is_quoted(&self, finding: &Finding, text: &str) -> bool {
-        if finding.category != Check::Unsafe {
-            return false;
+    pub(super) fn remember_secrets(&mut self, secrets: Vec<String>) -> Result<(), Halt> {
+        self.secrets.extend(secrets);
+        self.secrets.sort_unstable();
+        self.secrets.dedup();
+        if self.secrets.len() > MOST_SECRETS {
+            return Err(Halt::Refused(format!("turnstop cut this answer off after {MOST_SECRETS} secrets.")));
         }
-        let start = line_around(text, finding.span.start_byte, LINE_REACH).start;
-        let end = line_around(text, finding.span.end_byte, LINE_REACH).end;
-        let was_given = |line: &str| self.background.given_texts.iter().any(|given| given.contains(line.trim()));
-        text[start..end].lines().all(was_given)
+        Ok(())
     }
 
-    pub(super) fn unless_checked(&self, verdict: &Verdict) -> Result<(), Halt> {
-        Halt::unless_checked(verdict, self.engine.inspector().policy())
+    /// In the verdict, the whole answer is one block.
+    pub(super) fn record(&mut self, verdict: Verdict) {
+        self.verdict.absorb(verdict, |_| 0);
+    }
+
+    pub(super) fn require_checked(&self, verdict: &Verdict) -> Result<(), Halt> {
+        Halt::require_checked(verdict, self.engine.inspector().policy())
     }
 
     pub(super) fn terms(&self) -> Terms {

@@ -11,6 +11,9 @@ pub trait Dialect: Send + Sync {
     /// Whether a field beside `messages` only steers the call, and holds no text for the model.
     fn is_setting(&self, field: &str) -> bool;
 
+    /// Whether a request names the one tool that the model must call.
+    fn forces_tool(&self, request: &Value) -> bool;
+
     fn text_block(&self, text: &str) -> Value;
 
     /// Gives a call's block another tool and input, under the same id.
@@ -21,6 +24,11 @@ pub trait Dialect: Send + Sync {
 
     /// The blocks of a whole answer.
     fn blocks_of<'a>(&self, answer: &'a mut Value) -> Option<&'a mut Vec<Value>>;
+
+    /// The pointers of a block's further texts, which a client shows as the model's own.
+    fn cited_texts(&self, _block: &Value) -> Vec<String> {
+        Vec::new()
+    }
 
     /// For a whole answer, or the frame of [`Event::Stop`].
     fn set_stop_reason(&self, answer: &mut Value, reason: StopReason);
@@ -58,8 +66,8 @@ pub enum Content<'a> {
     },
     /// A text file in base64.
     EncodedText(&'static str),
-    /// An image, or a file that is not text.
-    Binary,
+    /// An image, or a file that is not text, with the pointer to its bytes.
+    Binary(&'static str),
     /// The model's own reasoning, which is signed and must come back as it was.
     Reasoning,
     Unknown,
@@ -95,6 +103,8 @@ pub enum Event<'a> {
     CallStart {
         id: &'a str,
         name: &'a str,
+        /// The call's input, unless parts of JSON follow.
+        input: Option<&'a Value>,
     },
     /// The next part of a call's JSON.
     CallInput(&'a str),
@@ -107,5 +117,7 @@ pub enum Event<'a> {
     Trailer,
     /// The upstream's own error, which ends the stream.
     Error,
+    /// It holds content where none is looked for.
+    Unreadable,
     Other,
 }

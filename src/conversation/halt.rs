@@ -19,7 +19,7 @@ impl Halt {
 
     /// Fails if a check did not finish. The policy may let text through without the guardrail, but never without the
     /// local checks.
-    pub fn unless_checked(verdict: &Verdict, policy: &Policy) -> Result<(), Self> {
+    pub fn require_checked(verdict: &Verdict, policy: &Policy) -> Result<(), Self> {
         let may_pass = policy.settle(Decision::Undecided) == Decision::Allow;
         for gap in &verdict.unchecked {
             match &gap.reason {

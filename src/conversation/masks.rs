@@ -4,9 +4,11 @@
 //! value, and the value is put back in an edit or a write of the file that it came from. Anywhere else, a mask would
 //! overwrite the real thing or send it away.
 
+use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::consultation::NOTICE;
@@ -17,54 +19,79 @@ use crate::store::Keyring;
 
 pub const WRITTEN_MASK: About<'static> = About::secret(
     "masked-secret-written",
-    "The model tried to write a mask, which would replace a real secret or removed lines",
-    "Leave that line as it is, or read the value from the environment.",
+    "The model tried to write a mask, which would take the place of a real value or of removed lines",
+    "Edit around it, or read the value from the environment. To keep a secret's mask in its own file, read that file \
+    with a tool first, and keep the name before the mask as it is.",
 );
 const TAG_BYTES: usize = 6;
 
 /// What a request's masks stand for.
 #[derive(Default)]
 pub struct Masks {
-    /// For each file, its masks and their values. A mask without a value cannot be undone.
-    by_file: HashMap<Arc<str>, HashMap<String, Option<String>>>,
+    /// For each file, the values of the masks that can be undone in it.
+    values_by_file: HashMap<Arc<str>, HashMap<String, String>>,
+    /// The guardrail's masks, such as `{EMAIL}`. They are the same for all values of a type, so none can be undone.
+    anonymised: HashSet<String>,
+    /// What looks like a mask, and stood in the conversation as it came.
+    literal: HashSet<String>,
+}
+
+/// A tool's input with the values that belong in it.
+pub struct Restored {
+    pub input: Value,
+    /// Each text that got values back, with those.
+    pub texts: Vec<(String, Vec<String>)>,
 }
 
 impl Masks {
-    /// The mask for a secret.
+    /// The mask for a secret. With a file, it can be undone there.
     pub fn hide(&mut self, value: &str, file: Option<&Arc<str>>, keyring: &Keyring) -> String {
         let key = keyring.key(value.as_bytes());
         let tag: String = key.as_bytes()[..TAG_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
         let mask = format!("{} {tag}]", opening());
         // Several lines, as a tool shows them, have numbers between them that the file does not.
-        self.note(&mask, file, (!value.contains('\n')).then(|| value.to_owned()));
+        if let Some(file) = file.filter(|_| !value.contains('\n')) {
+            self.values_by_file.entry(file.clone()).or_default().insert(mask.clone(), value.to_owned());
+        }
         mask
     }
 
-    /// For the guardrail's masks, which are the same for all values of a type.
-    pub fn note_anonymised(&mut self, mask: &str, file: Option<&Arc<str>>) {
-        self.note(mask.trim_end(), file, None);
+    pub fn note_anonymised(&mut self, mask: &str) {
+        self.anonymised.insert(mask.trim_end().to_owned());
     }
 
-    fn note(&mut self, mask: &str, file: Option<&Arc<str>>, value: Option<String>) {
-        if let Some(file) = file {
-            self.by_file.entry(file.clone()).or_default().insert(mask.to_owned(), value);
-        }
+    /// For a text that the model was given, before its rewrite. A file may quote a mask.
+    pub fn note_literal_masks(&mut self, text: &str) {
+        let literal: Vec<String> = of_secrets(text).chain(of_lines(text)).map(|bytes| text[bytes].to_owned()).collect();
+        self.literal.extend(literal);
     }
 
-    /// A tool's input with the values that belong in it.
-    pub fn restored(&self, input: &Value) -> Value {
+    pub fn restored(&self, input: &Value) -> Restored {
         let mut input = input.clone();
-        if let Some(masks) = tool_call::path_of(&input).and_then(|file| self.by_file.get(file)) {
-            tool_call::rewrite_file_texts(&mut input, &|text| restore_in(text, masks));
+        let texts = RefCell::new(Vec::new());
+        if let Some(values) = tool_call::edited_file(&input).and_then(|file| self.values_by_file.get(file)) {
+            tool_call::rewrite_file_texts(&mut input, &|text| {
+                let (restored, put_back) = restore_in(text, values);
+                if !put_back.is_empty() {
+                    texts.borrow_mut().push((restored.clone(), put_back));
+                }
+                restored
+            });
         }
-        input
+        Restored { input, texts: texts.into_inner() }
     }
 
-    /// Where a mask stands in text that is to be written or run.
-    pub fn find_in(&self, text: &str, file: Option<&str>) -> Option<std::ops::Range<usize>> {
-        let of_file = file.and_then(|file| self.by_file.get(file)).into_iter().flat_map(|masks| masks.keys());
-        let anonymised = of_file.map(String::as_str).filter(|mask| !mask.starts_with(opening()));
-        [opening(), NOTICE].into_iter().chain(anonymised).find_map(|mask| text.find(mask).map(|at| at..at + mask.len()))
+    /// Where a secret's mask stands in any argument.
+    pub fn find_secret_in(&self, text: &str) -> Option<Range<usize>> {
+        of_secrets(text).find(|bytes| !self.literal.contains(&text[bytes.clone()]))
+    }
+
+    /// Where any other mask stands in text that is to be written or run.
+    pub fn find_other_in(&self, text: &str) -> Option<Range<usize>> {
+        // `${NAME}` is a variable.
+        let anonymised = self.anonymised.iter().flat_map(|mask| places_of(mask, text));
+        let anonymised = anonymised.filter(|bytes| !text[..bytes.start].ends_with('$'));
+        of_lines(text).filter(|_| !self.literal.contains(NOTICE)).chain(anonymised).next()
     }
 }
 
@@ -72,15 +99,33 @@ fn opening() -> &'static str {
     MASK.trim_end_matches(']')
 }
 
-fn restore_in(text: &str, masks: &HashMap<String, Option<String>>) -> String {
-    let mask_length = opening().len() + " ]".len() + 2 * TAG_BYTES;
+fn of_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let longest = opening().len() + " ]".len() + 2 * TAG_BYTES;
+    places_of(opening(), text).map(move |opening| {
+        let near = &text.as_bytes()[opening.start..text.len().min(opening.start + longest)];
+        opening.start..memchr::memchr(b']', near).map_or(opening.end, |at| opening.start + at + 1)
+    })
+}
+
+fn of_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    places_of(NOTICE, text)
+}
+
+fn places_of<'a>(mask: &'a str, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+    memchr::memmem::find_iter(text.as_bytes(), mask).map(move |start| start..start + mask.len())
+}
+
+/// The text with the values of its masks, and those values.
+fn restore_in(text: &str, values: &HashMap<String, String>) -> (String, Vec<String>) {
     let mut restored = String::with_capacity(text.len());
+    let mut put_back = Vec::new();
     let mut copied = 0;
-    for (start, _) in text.match_indices(opening()) {
-        if let Some(Some(value)) = text.get(start..start + mask_length).and_then(|mask| masks.get(mask)) {
-            restored.extend([&text[copied..start], value]);
-            copied = start + mask_length;
+    for bytes in of_secrets(text) {
+        if let Some(value) = values.get(&text[bytes.clone()]) {
+            restored.extend([&text[copied..bytes.start], value]);
+            put_back.push(value.clone());
+            copied = bytes.end;
         }
     }
-    restored + &text[copied..]
+    (restored + &text[copied..], put_back)
 }

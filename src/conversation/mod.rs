@@ -10,6 +10,7 @@
 //! Either direction can end with a [`Halt`].
 
 mod answer;
+mod background;
 mod consultation;
 mod dialect;
 mod halt;
@@ -26,6 +27,7 @@ pub use consultation::{Consultation, NOTICE, Rewrites};
 pub use dialect::{Content, Dialect, Event, Frame, StopReason};
 pub use halt::Halt;
 pub use masks::WRITTEN_MASK;
+pub use parts::Client;
 pub use prose::{Checking, Prose};
 pub use request::{Screened, screen};
 pub use stand_in::Keys;

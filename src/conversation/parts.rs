@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::dialect::{Content, Dialect};
@@ -13,14 +13,40 @@ use crate::extract::tool_call;
 use crate::text;
 
 /// These say what an object is, or tie it to another. A provider refuses a request in which one is a mask.
-const STRUCTURE: [&str; 9] =
-    ["type", "role", "id", "name", "tool_use_id", "cache_control", "media_type", "encrypted_content", "required"];
-/// Claude Code puts files and instructions of its own into a person's message, which would look like an attack.
-const NOT_THE_PERSONS: &str = "<system-reminder>";
+const STRUCTURE: [&str; 15] = [
+    "type",
+    "role",
+    "id",
+    "name",
+    "tool_use_id",
+    "toolUseId",
+    "cache_control",
+    "media_type",
+    "format",
+    "status",
+    "qualifiers",
+    "signature",
+    "encrypted_content",
+    "encrypted_index",
+    "required",
+];
+/// Claude Code puts files and instructions of its own between these in a person's message. They would look like an
+/// attack.
+const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
+/// Under a name with one of these, even a value with spaces is shown with its name.
+const CREDENTIAL_NAMES: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "auth"];
+const LONGEST_CREDENTIAL: usize = 4096;
 /// Only the end of a field's name can mark a credential, and each item of a list repeats it.
 const LONGEST_NAME: usize = 64;
 /// Each part holds its pointer, which the names of the fields above it could make of any length.
 const MOST_POINTER_BYTES: usize = 32 << 20;
+
+/// What has sent a request, as far as that matters to its reading.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Client {
+    ClaudeCode,
+    Other,
+}
 
 #[derive(Default)]
 pub struct Parts {
@@ -29,11 +55,20 @@ pub struct Parts {
     pub blocks: Vec<Block>,
     /// Each message of a person, as the indexes of its parts.
     pub user_messages: Vec<Vec<usize>>,
+    /// Whether the model has answered the last of those.
+    pub is_last_answered: bool,
     /// Images, and files that are not text.
     pub binary_count: usize,
+    has_reminders: bool,
+    /// The pointers of refused calls, and of their results.
+    refused: HashSet<String>,
     pointer_bytes: usize,
     /// By the id of a tool call, the file that it is about.
-    files_of_calls: HashMap<String, Arc<str>>,
+    files_of_calls: HashMap<String, Option<Arc<str>>>,
+    /// The pointer of the current block's main field, which the walk over its other fields leaves out.
+    already_read: Option<String>,
+    /// Whether the message before the current one is the model's.
+    has_answer: bool,
 }
 
 pub struct Part {
@@ -47,7 +82,8 @@ pub struct Part {
 pub struct Source {
     /// The file that it was read from or written to.
     pub file: Option<Arc<str>>,
-    pub is_models_own: bool,
+    /// Whether a person wrote it or a tool returned it. The model's own words and turnstop's show nothing that exists.
+    pub is_shown: bool,
 }
 
 enum Form {
@@ -66,8 +102,8 @@ enum Fields {
 
 impl Parts {
     /// `None` if the body has too many parts to hold.
-    pub fn of(body: &Value, dialect: &dyn Dialect) -> Option<Self> {
-        let mut parts = Self::default();
+    pub fn of(body: &Value, dialect: &dyn Dialect, client: Client, refused: HashSet<String>) -> Option<Self> {
+        let mut parts = Self { has_reminders: client == Client::ClaudeCode, refused, ..Self::default() };
         for (field, value) in body.as_object().into_iter().flatten() {
             if field != "messages" && !dialect.is_setting(field) {
                 parts.add_strings(&child("", field), field, value, &Source::default(), Fields::Protocol);
@@ -80,70 +116,89 @@ impl Parts {
     }
 
     fn add_message(&mut self, pointer: &str, message: &Value, dialect: &dyn Dialect) {
-        let source = Source { file: None, is_models_own: message["role"] == "assistant" };
+        let is_users = message["role"] == "user";
+        let source = Source { file: None, is_shown: is_users };
         let mut texts = self.add_content(pointer, &message["content"], &source, dialect);
-        texts.retain(|&index| !self.blocks[index].text.trim_start().starts_with(NOT_THE_PERSONS));
-        if message["role"] == "user" && !texts.is_empty() {
+        texts.retain(|&index| !(self.has_reminders && is_reminder(&self.blocks[index].text)));
+        if is_users && !texts.is_empty() {
             self.user_messages.push(texts);
+            self.is_last_answered = false;
+        } else if is_users {
+            // An answer with nothing after it is only a start that the client has given the model.
+            self.is_last_answered |= self.has_answer;
         }
+        self.has_answer = !is_users;
     }
 
     /// Returns the indexes of the parts that are its own text, and not that of a call, a result or a file in it.
     fn add_content(&mut self, pointer: &str, content: &Value, source: &Source, dialect: &dyn Dialect) -> Vec<usize> {
-        let blocks = match content {
-            Value::String(text) => return Vec::from_iter(self.add(pointer.to_owned(), Form::Plain, text, source)),
-            Value::Array(blocks) => blocks,
+        match content {
+            Value::String(text) => Vec::from_iter(self.add(pointer.to_owned(), Form::Plain, text, source)),
+            Value::Array(blocks) => {
+                let add = |(index, block)| self.add_block(&format!("{pointer}/{index}"), block, source, dialect);
+                blocks.iter().enumerate().filter_map(add).collect()
+            }
             other => {
                 self.add_strings(pointer, "", other, source, Fields::Free);
-                return Vec::new();
-            }
-        };
-
-        let mut texts = Vec::new();
-        for (index, block) in blocks.iter().enumerate() {
-            let at = |field: &str| format!("{pointer}/{index}{field}");
-            let field = |pointer: &str| block.pointer(pointer).unwrap_or(&Value::Null);
-            match dialect.content(block) {
-                Content::Text { text, pointer } => texts.extend(self.add(at(pointer), Form::Plain, text, source)),
-                Content::Call { id, input, .. } => {
-                    let file = tool_call::path_of(field(input)).map(Arc::from);
-                    self.files_of_calls.extend(file.clone().map(|file| (id.to_owned(), file)));
-                    self.add_strings(&at(input), "", field(input), &Source { file, ..*source }, Fields::Free);
-                }
-                Content::Result { id, content } => {
-                    let file = self.files_of_calls.get(id).cloned();
-                    self.add_content(&at(content), field(content), &Source { file, ..*source }, dialect);
-                }
-                Content::EncodedText(pointer) => {
-                    let bytes = BASE64_STANDARD.decode(field(pointer).as_str().unwrap_or_default());
-                    match bytes {
-                        Ok(bytes) => drop(self.add(at(pointer), Form::Base64, &text::decode(&bytes), source)),
-                        Err(_) => self.add_strings(&at(""), "", block, source, Fields::Protocol),
-                    }
-                }
-                Content::Binary => self.binary_count += 1,
-                Content::Reasoning => {}
-                Content::Unknown => self.add_strings(&at(""), "", block, source, Fields::Protocol),
+                Vec::new()
             }
         }
-        texts
+    }
+
+    /// Returns the index of its part if it is a text.
+    fn add_block(&mut self, pointer: &str, block: &Value, source: &Source, dialect: &dyn Dialect) -> Option<usize> {
+        let at = |field: &str| format!("{pointer}{field}");
+        let field = |pointer: &str| block.pointer(pointer).unwrap_or(&Value::Null);
+        // A refused call never reached its file, so its masks stand for nothing that is there.
+        let has_run = !self.refused.contains(pointer);
+        let mut text_index = None;
+        let main_field = match dialect.content(block) {
+            Content::Text { text, pointer } => {
+                text_index = self.add(at(pointer), Form::Plain, text, source);
+                Some(pointer)
+            }
+            Content::Call { id, input, .. } => {
+                let file = tool_call::path_of(field(input)).filter(|_| has_run).map(Arc::from);
+                self.files_of_calls.insert(id.to_owned(), file.clone());
+                self.add_strings(&at(input), "", field(input), &Source { file, ..*source }, Fields::Free);
+                Some(input)
+            }
+            Content::Result { id, content } => {
+                let file = self.files_of_calls.get(id).cloned().flatten();
+                self.add_content(&at(content), field(content), &Source { file, is_shown: has_run }, dialect);
+                Some(content)
+            }
+            Content::EncodedText(encoded) => {
+                let bytes = BASE64_STANDARD.decode(field(encoded).as_str().unwrap_or_default()).ok();
+                let added = bytes.and_then(|bytes| self.add(at(encoded), Form::Base64, &text::decode(&bytes), source));
+                added.map(|_| encoded)
+            }
+            Content::Binary(bytes) => {
+                self.binary_count += 1;
+                Some(bytes)
+            }
+            Content::Reasoning => return None,
+            Content::Unknown => None,
+        };
+
+        // A citation, or the title of a file, is text for the model too.
+        self.already_read = main_field.map(at);
+        self.add_strings(pointer, "", block, source, Fields::Protocol);
+        text_index
     }
 
     /// The recursion is bounded by serde_json's limit on nesting.
     fn add_strings(&mut self, pointer: &str, name: &str, value: &Value, source: &Source, fields: Fields) {
         self.pointer_bytes += pointer.len();
-        if self.pointer_bytes > MOST_POINTER_BYTES {
+        if self.pointer_bytes > MOST_POINTER_BYTES || self.already_read.as_deref() == Some(pointer) {
             return;
         }
         match value {
-            Value::String(text)
-                if text.contains(char::is_whitespace) && !name.eq_ignore_ascii_case("authorization") =>
-            {
+            Value::String(text) if text.contains(char::is_whitespace) && !may_be_credential(name, text) => {
                 self.add(pointer.to_owned(), Form::Plain, text, source);
             }
             Value::String(word) if !word.is_empty() => {
-                let name = &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST_NAME))..];
-                let opening = format!("{} = \"", text::plain(name.into()));
+                let opening = format!("{} = \"", text::plain(end_of(name).into()));
                 self.add(pointer.to_owned(), Form::Named(opening.len()), &format!("{opening}{word}\""), source);
             }
             Value::Array(items) => {
@@ -197,6 +252,21 @@ impl Parts {
             *value = rewritten.into();
         }
     }
+}
+
+fn is_reminder(text: &str) -> bool {
+    let [opening, closing] = REMINDER;
+    text.trim_start().starts_with(opening) && text.trim_end().ends_with(closing)
+}
+
+fn may_be_credential(name: &str, value: &str) -> bool {
+    let name = end_of(name).to_ascii_lowercase();
+    let is_one_value = value.len() <= LONGEST_CREDENTIAL && !value.contains(['\n', '\r', '\0', '"']);
+    is_one_value && CREDENTIAL_NAMES.iter().any(|word| name.contains(word))
+}
+
+fn end_of(name: &str) -> &str {
+    &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST_NAME))..]
 }
 
 fn child(pointer: &str, field: &str) -> String {

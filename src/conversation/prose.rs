@@ -14,7 +14,7 @@ use super::stream::StreamCheck;
 use crate::checkpoint::{Action, Block, Check, Checks, Edit, Finding, Reason, Role, Verdict};
 use crate::extract::fences;
 use crate::report;
-use crate::scan::MASK;
+use crate::scan::{MASK, Masker};
 
 /// How long text gathers before its check: briefly at first, so that the answer is seen to start, and then longer,
 /// since each piece pays again for the lines before it.
@@ -84,9 +84,9 @@ impl Prose {
             let outcome = if is_blocked {
                 Err(Halt::refusal(WITHHELD, &verdict.findings))
             } else {
-                answer.unless_checked(&verdict)
+                answer.require_checked(&verdict)
             };
-            answer.verdict.absorb(verdict, |_| 0);
+            answer.record(verdict);
             outcome?;
         }
         Ok(rest)
@@ -102,8 +102,9 @@ impl Prose {
     async fn release_up_to(&mut self, cut: usize, answer: &mut Answer) -> Result<String, Halt> {
         let verdict = self.judge(cut, answer).await;
         let edits = self.edits(&verdict, cut, answer).await;
-        answer.verdict.absorb(verdict, |_| 0);
-        let edits = edits?;
+        answer.record(verdict);
+        let mut edits = edits?;
+        edits.extend(self.repeats(cut, answer));
 
         let released = self.check.released();
         let rest = self.unreleased.split_off(cut - released);
@@ -120,18 +121,17 @@ impl Prose {
     async fn judge(&mut self, cut: usize, answer: &Answer) -> Verdict {
         let only = if self.checking == Checking::BeforeRelease { Checks::ALL } else { Checks::LOCAL };
         let mut verdict = self.check.check_piece(cut, only, &answer.engine, &answer.terms()).await;
-        if verdict.has_gap(&Reason::AlreadyBlocked) {
-            verdict.unchecked.retain(|gap| gap.reason != Reason::AlreadyBlocked);
+        if verdict.take_gap(&Reason::AlreadyBlocked) {
             let rest = self.check.check_piece(cut, Check::Guardrail.into(), &answer.engine, &answer.terms()).await;
             verdict.absorb(rest, |_| 0);
         }
-        verdict.findings.retain(|finding| !answer.is_quoted(finding, self.check.text()));
+        verdict.findings.retain(|finding| !answer.background.is_quoted(finding, self.check.text()));
         verdict
     }
 
     /// What takes the place of the findings. Offsets count the whole text.
-    async fn edits(&self, verdict: &Verdict, cut: usize, answer: &Answer) -> Result<Vec<Edit>, Halt> {
-        answer.unless_checked(verdict)?;
+    async fn edits(&self, verdict: &Verdict, cut: usize, answer: &mut Answer) -> Result<Vec<Edit>, Halt> {
+        answer.require_checked(verdict)?;
         let mut edits = verdict.edits();
         let mut blocking: Vec<&Finding> = verdict.findings.iter().filter(|finding| finding.blocks()).collect();
         if blocking.is_empty() {
@@ -156,12 +156,26 @@ impl Prose {
 
         // A finding's span may lack the secret's tail and its repeats.
         let concealed = answer.engine.conceal(vec![Block::new(Role::Reply, piece)], &answer.terms()).await;
-        answer.unless_checked(&concealed.verdict)?;
-        for bytes in concealed.places.into_iter().flatten() {
-            edits.push(Edit { block: 0, bytes: start + bytes.start..start + bytes.end, replacement: MASK.into() });
-        }
+        answer.require_checked(&concealed.verdict)?;
+        edits.extend(concealed.places.into_iter().flatten().map(|bytes| mask_at(start, bytes)));
+        answer.remember_secrets(concealed.secrets)?;
         Ok(edits)
     }
+
+    /// Masks for the secrets of earlier pieces and blocks, which may stand here with nothing that marks them.
+    fn repeats(&self, cut: usize, answer: &Answer) -> Vec<Edit> {
+        if answer.secrets.is_empty() {
+            return Vec::new();
+        }
+        let start = self.check.context_start();
+        let places = Masker::new(answer.secrets.clone()).secrets_in(&self.check.text()[start..cut], &[]);
+        places.into_iter().map(|bytes| mask_at(start, bytes)).collect()
+    }
+}
+
+/// For bytes that count from `start`.
+fn mask_at(start: usize, bytes: Range<usize>) -> Edit {
+    Edit { block: 0, bytes: start + bytes.start..start + bytes.end, replacement: MASK.into() }
 }
 
 fn has_guardrail(answer: &Answer) -> bool {

@@ -11,12 +11,12 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::answer::Background;
+use super::background::Background;
 use super::consultation::{Consultation, NOTICE, Rewrites};
 use super::dialect::Dialect;
 use super::halt::Halt;
 use super::masks::Masks;
-use super::parts::Parts;
+use super::parts::{Client, Parts};
 use super::stand_in::{self, Keys};
 use crate::checkpoint::{Action, Check, Edit, Finding, Reason, Unchecked, Verdict};
 use crate::engine::Engine;
@@ -39,14 +39,17 @@ pub async fn screen(
     body: &mut Value,
     size: usize,
     dialect: &dyn Dialect,
+    client: Client,
     keys: &Keys,
     engine: &Engine,
     terms: &Terms,
 ) -> Screened {
     let mut background = Background::default();
     let parts = pool::run_in_place(size, || {
-        background.repairs_in_a_row = stand_in::restore(body, dialect, keys);
-        Parts::of(body, dialect)
+        let undone = stand_in::restore(body, dialect, keys);
+        background.repairs_in_a_row = undone.in_a_row;
+        background.is_tool_forced = dialect.forces_tool(body);
+        Parts::of(body, dialect, client, undone.blocks)
     });
     let Some(parts) = parts else {
         let gap = Unchecked::new(Check::Secrets, Reason::TooComplex, []);
@@ -61,9 +64,7 @@ pub async fn screen(
 
     let concealed = engine.conceal(parts.blocks.clone(), terms).await;
     let mut verdict = concealed.verdict;
-    for finding in &mut verdict.findings {
-        finding.action = Action::Warn;
-    }
+    only_warn(&mut verdict);
     let consultation = Consultation {
         blocks: &parts.blocks,
         user_messages: &parts.user_messages,
@@ -73,6 +74,10 @@ pub async fn screen(
         size,
     };
     let rewrites = consultation.run(&mut verdict).await;
+    // Tool results can follow a refused message, and that is no longer the person's to take back.
+    if parts.is_last_answered {
+        only_warn(&mut verdict);
+    }
 
     pool::run_in_place(size, || {
         for (index, secrets) in concealed.places.iter().enumerate() {
@@ -83,15 +88,22 @@ pub async fn screen(
         }
     });
 
-    let mut halt = Halt::unless_checked(&verdict, engine.inspector().policy()).err();
+    let mut halt = Halt::require_checked(&verdict, engine.inspector().policy()).err();
     if halt.is_none() && verdict.findings.iter().any(Finding::blocks) {
         halt =
             Some(Halt::refusal("refused your last message. Send it again without the following:", &verdict.findings));
     }
     let Parts { list, blocks, binary_count, .. } = parts;
-    let given = list.iter().zip(blocks).filter(|(part, _)| !part.source.is_models_own);
-    background.given_texts = given.map(|(_, block)| block.text).collect();
+    for (part, block) in list.into_iter().zip(blocks).filter(|(part, _)| part.source.is_shown) {
+        background.note_shown(block.text, part.source.file);
+    }
     Screened { verdict, halt, background, binary_count }
+}
+
+fn only_warn(verdict: &mut Verdict) {
+    for finding in &mut verdict.findings {
+        finding.action = Action::Warn;
+    }
 }
 
 fn edits_of(
@@ -114,7 +126,7 @@ fn edits_of(
         edits.push(Edit { block: index, bytes: bytes.clone(), replacement });
     }
     for edit in rewrites.edits.get(&index).into_iter().flatten() {
-        masks.note_anonymised(&edit.replacement, file);
+        masks.note_anonymised(&edit.replacement);
         edits.push(edit.clone());
     }
     Edit::merged(edits)

@@ -7,7 +7,7 @@
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -60,31 +60,49 @@ fn nonce() -> Nonce {
     Nonce::assume_unique_for_key([0; NONCE_LEN])
 }
 
-/// Undoes all stand-ins in a request. Returns how many of the model's last answers in a row had one.
-pub fn restore(body: &mut Value, dialect: &dyn Dialect, keys: &Keys) -> usize {
-    let mut reasons_by_id: HashMap<String, String> = HashMap::default();
-    let mut in_a_row = 0;
-    for message in body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten() {
-        let is_answer = message["role"] == "assistant";
-        let Some(blocks) = message.get_mut("content").and_then(Value::as_array_mut) else {
-            in_a_row = if is_answer { 0 } else { in_a_row };
-            continue;
-        };
-
-        let known = reasons_by_id.len();
-        for block in blocks.iter_mut() {
-            restore_block(block, dialect, keys, &mut reasons_by_id);
-        }
-        if is_answer {
-            let had_stand_in = reasons_by_id.len() > known;
-            in_a_row = if had_stand_in { in_a_row + 1 } else { 0 };
-            remove_own_text(blocks, dialect, had_stand_in);
-        }
-    }
-    in_a_row
+/// The stand-ins that a request had.
+#[derive(Default)]
+pub struct Undone {
+    /// The pointers of the refused calls' blocks, and of their results.
+    pub blocks: HashSet<String>,
+    /// How many of the model's last answers in a row had one.
+    pub in_a_row: usize,
 }
 
-fn restore_block(block: &mut Value, dialect: &dyn Dialect, keys: &Keys, reasons_by_id: &mut HashMap<String, String>) {
+/// Undoes all stand-ins in a request.
+pub fn restore(body: &mut Value, dialect: &dyn Dialect, keys: &Keys) -> Undone {
+    let mut reasons_by_id: HashMap<String, String> = HashMap::default();
+    let mut undone = Undone::default();
+    let messages = body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
+    for (number, message) in messages.enumerate() {
+        let is_answer = message["role"] == "assistant";
+        let mut had_stand_in = false;
+        if let Some(blocks) = message.get_mut("content").and_then(Value::as_array_mut) {
+            had_stand_in =
+                blocks.iter().any(|block| matches!(dialect.content(block), Content::Call { name: TOOL, .. }));
+            if is_answer {
+                remove_own_text(blocks, dialect, had_stand_in);
+            }
+            for (index, block) in blocks.iter_mut().enumerate() {
+                if restore_block(block, dialect, keys, &mut reasons_by_id) {
+                    undone.blocks.insert(format!("/messages/{number}/content/{index}"));
+                }
+            }
+        }
+        if is_answer {
+            undone.in_a_row = if had_stand_in { undone.in_a_row + 1 } else { 0 };
+        }
+    }
+    undone
+}
+
+/// Returns whether it was a stand-in, or the result of one.
+fn restore_block(
+    block: &mut Value,
+    dialect: &dyn Dialect,
+    keys: &Keys,
+    reasons_by_id: &mut HashMap<String, String>,
+) -> bool {
     match dialect.content(block) {
         Content::Call { id, name: TOOL, input } => {
             // After a restart without a store, the key is another.
@@ -92,13 +110,15 @@ fn restore_block(block: &mut Value, dialect: &dyn Dialect, keys: &Keys, reasons_
             let call = block.pointer(input).and_then(|input| keys.open(id, input)).unwrap_or_else(unknown);
             reasons_by_id.insert(id.to_owned(), call.reason);
             dialect.set_call(block, &call.name, call.input);
+            true
         }
         Content::Result { id, .. } => {
-            if let Some(reason) = reasons_by_id.get(id) {
-                dialect.set_error(block, reason);
-            }
+            // Some providers use an id again in a later answer.
+            let Some(reason) = reasons_by_id.remove(id) else { return false };
+            dialect.set_error(block, &reason);
+            true
         }
-        _ => {}
+        _ => false,
     }
 }
 

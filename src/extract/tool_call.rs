@@ -22,6 +22,20 @@ const NEW_TEXTS: [&str; 11] = [
     "code_edit",
     "insert_text",
 ];
+/// What else the agents' tools for editing take. None of it sends text anywhere.
+const EDIT_OPTIONS: [&str; 9] = [
+    "edits",
+    "replace_all",
+    "replaceAll",
+    "expected_replacements",
+    "instruction",
+    "cell_id",
+    "cell_type",
+    "edit_mode",
+    "insert_line",
+];
+/// Anthropic's editor tool names its operation in `command`.
+const EDIT_COMMANDS: [&str; 3] = ["str_replace", "create", "insert"];
 const COMMANDS: [&str; 3] = ["command", "cmd", "shell_command"];
 /// These speak of code or search for it, so an unsafe call in them is only a mention.
 const MENTIONS: [&str; 11] = [
@@ -80,6 +94,19 @@ pub fn blocks<'a>(calls: impl IntoIterator<Item = ToolCall<'a>>) -> Result<Vec<B
 /// The file that a call is about.
 pub fn path_of(arguments: &Value) -> Option<&str> {
     PATHS.iter().find_map(|name| arguments[name].as_str())
+}
+
+/// The file that a call edits or writes, if it does nothing else. A tool that also takes a repository, a bucket or a
+/// second path would carry the text elsewhere.
+pub fn edited_file(arguments: &Value) -> Option<&str> {
+    let fields = arguments.as_object()?;
+    let path_count = fields.keys().filter(|name| PATHS.contains(&name.as_str())).count();
+    let belongs_to_an_edit = |(name, value): (&String, &Value)| {
+        let names: [&[&str]; 4] = [&PATHS, &OLD_TEXTS, &NEW_TEXTS, &EDIT_OPTIONS];
+        let is_operation = name == "command" && value.as_str().is_some_and(|word| EDIT_COMMANDS.contains(&word));
+        is_operation || names.iter().any(|names| names.contains(&name.as_str()))
+    };
+    path_of(arguments).filter(|_| path_count == 1 && fields.iter().all(belongs_to_an_edit))
 }
 
 /// Rewrites the arguments that hold the old or the new text of that file, also in a list of edits.

@@ -30,13 +30,17 @@ impl Dialect for Anthropic {
             "tool_result" => Content::Result { id: text("tool_use_id"), content: "/content" },
             "thinking" | "redacted_thinking" => Content::Reasoning,
             "document" if is_base64 && is_text => Content::EncodedText("/source/data"),
-            "image" | "document" if is_base64 => Content::Binary,
+            "image" | "document" if is_base64 => Content::Binary("/source/data"),
             _ => Content::Unknown,
         }
     }
 
     fn is_setting(&self, field: &str) -> bool {
         SETTINGS.contains(&field)
+    }
+
+    fn forces_tool(&self, request: &Value) -> bool {
+        request["tool_choice"]["type"] == "tool"
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -81,7 +85,9 @@ impl Dialect for Anthropic {
         match data["type"].as_str().unwrap_or_default() {
             "content_block_start" => match self.content(&data["content_block"]) {
                 Content::Text { text, .. } => Event::TextStart(text),
-                Content::Call { id, name, .. } => Event::CallStart { id, name },
+                Content::Call { id, name, input } => {
+                    Event::CallStart { id, name, input: data["content_block"].pointer(input) }
+                }
                 _ => Event::OtherInBlock,
             },
             "content_block_delta" => match (data["delta"]["text"].as_str(), data["delta"]["partial_json"].as_str()) {
@@ -90,6 +96,7 @@ impl Dialect for Anthropic {
                 _ => Event::OtherInBlock,
             },
             "content_block_stop" => Event::BlockEnd,
+            "message_start" if data["message"]["content"].get(0).is_some() => Event::Unreadable,
             "message_delta" => Event::Stop,
             "error" => Event::Error,
             _ => Event::Other,
@@ -107,14 +114,16 @@ impl Dialect for Anthropic {
             Event::Begin { model } => json!({"type": "message_start", "message": self.empty_answer(model)}),
             Event::TextStart(text) => start(self.text_block(text)),
             Event::Text(text) => delta(json!({"type": "text_delta", "text": text})),
-            Event::CallStart { id, name } => start(json!({"type": "tool_use", "id": id, "name": name, "input": {}})),
+            Event::CallStart { id, name, .. } => {
+                start(json!({"type": "tool_use", "id": id, "name": name, "input": {}}))
+            }
             Event::CallInput(json) => delta(json!({"type": "input_json_delta", "partial_json": json})),
             Event::BlockEnd => json!({"type": "content_block_stop"}),
             Event::Stop => {
                 json!({"type": "message_delta", "delta": {"stop_sequence": null}, "usage": {"output_tokens": 0}})
             }
             Event::Trailer => json!({"type": "message_stop"}),
-            Event::OtherInBlock | Event::Error | Event::Other => return Vec::new(),
+            Event::OtherInBlock | Event::Error | Event::Unreadable | Event::Other => return Vec::new(),
         };
         vec![Frame { name: data["type"].as_str().unwrap_or_default().to_owned(), data }]
     }

@@ -8,6 +8,14 @@ use crate::conversation::{Content, Dialect, Event, Frame, StopReason};
 const SETTINGS: [&str; 5] =
     ["inferenceConfig", "performanceConfig", "serviceTier", "additionalModelResponseFieldPaths", "requestMetadata"];
 const TEXT_FORMATS: [&str; 4] = ["txt", "md", "csv", "html"];
+const DOCUMENT_BYTES: &str = "/document/source/bytes";
+const BYTES: [&str; 5] = [
+    DOCUMENT_BYTES,
+    "/image/source/bytes",
+    "/video/source/bytes",
+    "/audio/source/bytes",
+    "/guardContent/image/source/bytes",
+];
 
 pub struct Converse;
 
@@ -26,11 +34,11 @@ impl Dialect for Converse {
             return Content::Result { id, content: "/toolResult/content" };
         }
 
-        let has_bytes = |kind: &str| text(&format!("/{kind}/source/bytes")).is_some();
-        if has_bytes("document") && text("/document/format").is_some_and(|format| TEXT_FORMATS.contains(&format)) {
-            Content::EncodedText("/document/source/bytes")
-        } else if ["image", "document", "video", "audio", "guardContent/image"].into_iter().any(has_bytes) {
-            Content::Binary
+        let is_text = text("/document/format").is_some_and(|format| TEXT_FORMATS.contains(&format));
+        if is_text && text(DOCUMENT_BYTES).is_some() {
+            Content::EncodedText(DOCUMENT_BYTES)
+        } else if let Some(bytes) = BYTES.into_iter().find(|bytes| text(bytes).is_some()) {
+            Content::Binary(bytes)
         } else if block.get("reasoningContent").is_some() {
             Content::Reasoning
         } else {
@@ -40,6 +48,10 @@ impl Dialect for Converse {
 
     fn is_setting(&self, field: &str) -> bool {
         SETTINGS.contains(&field)
+    }
+
+    fn forces_tool(&self, request: &Value) -> bool {
+        request.pointer("/toolConfig/toolChoice/tool").is_some()
     }
 
     fn text_block(&self, text: &str) -> Value {
@@ -60,6 +72,11 @@ impl Dialect for Converse {
         answer.pointer_mut("/output/message/content")?.as_array_mut()
     }
 
+    fn cited_texts(&self, block: &Value) -> Vec<String> {
+        let count = block["citationsContent"]["content"].as_array().map_or(0, Vec::len);
+        (0..count).map(|index| format!("/citationsContent/content/{index}/text")).collect()
+    }
+
     fn set_stop_reason(&self, answer: &mut Value, reason: StopReason) {
         answer["stopReason"] = match reason {
             StopReason::EndOfTurn => "end_turn".into(),
@@ -77,7 +94,7 @@ impl Dialect for Converse {
         let text = |pointer: &str| frame.data.pointer(pointer).and_then(Value::as_str);
         match frame.name.as_str() {
             "contentBlockStart" => match (text("/start/toolUse/toolUseId"), text("/start/toolUse/name")) {
-                (Some(id), Some(name)) => Event::CallStart { id, name },
+                (Some(id), Some(name)) => Event::CallStart { id, name, input: None },
                 _ => Event::OtherInBlock,
             },
             "contentBlockDelta" => match (text("/delta/text"), text("/delta/toolUse/input")) {
@@ -101,14 +118,16 @@ impl Dialect for Converse {
         vec![match event {
             Event::Begin { .. } => Frame::new("messageStart", json!({"role": "assistant"})),
             Event::Text(text) => delta(self.text_block(text)),
-            Event::CallStart { id, name } => {
+            Event::CallStart { id, name, .. } => {
                 Frame::new("contentBlockStart", json!({"start": {"toolUse": {"toolUseId": id, "name": name}}}))
             }
             Event::CallInput(json) => delta(json!({"toolUse": {"input": json}})),
             Event::BlockEnd => Frame::new("contentBlockStop", json!({})),
             Event::Stop => Frame::new("messageStop", json!({})),
             Event::Trailer => Frame::new("metadata", no_usage()),
-            Event::TextStart(_) | Event::OtherInBlock | Event::Error | Event::Other => return Vec::new(),
+            Event::TextStart(_) | Event::OtherInBlock | Event::Error | Event::Unreadable | Event::Other => {
+                return Vec::new();
+            }
         }]
     }
 

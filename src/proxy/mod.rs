@@ -8,6 +8,7 @@ mod output;
 mod relay;
 mod shadow;
 mod signing;
+mod streamed_call;
 mod upstream;
 mod whole;
 
@@ -23,14 +24,15 @@ use serde_json::Value;
 
 use self::output::Output;
 pub use self::upstream::{Upstream, UpstreamRequest, Upstreams};
-use crate::checkpoint::Verdict;
-use crate::conversation::{self, Answer, Checking, Halt, Keys, Screened};
+use crate::checkpoint::{Check, Reason, Unchecked, Verdict};
+use crate::conversation::{self, Answer, Checking, Client, Halt, Keys, Screened};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
 use crate::protocol::Protocol;
 
 /// How long a cold request may wait for quota. boto3 gives up after a minute, and a retry finds the work done.
 const REQUEST_TIME: Duration = Duration::from_secs(55);
+const CLAUDE_CODE_HEADER: &str = "x-claude-code-session-id";
 
 pub struct Exchange {
     pub protocol: Protocol,
@@ -79,6 +81,11 @@ impl Record {
     fn add(&mut self, verdict: Verdict) {
         self.verdict.absorb(verdict, |_| 0);
     }
+
+    /// For text that no check could read.
+    fn leave_unchecked(&mut self, reason: Reason) {
+        self.verdict.leave_unchecked(Unchecked::new(Check::Secrets, reason, [0]));
+    }
 }
 
 impl Drop for Record {
@@ -121,31 +128,42 @@ impl Exchange {
 
     /// Rewrites the call's body. `None` if that is not a conversation.
     async fn screen(&mut self, call: &mut ClientCall) -> Option<Screened> {
-        // Bedrock's CountTokens holds another call's body, that of Invoke in base64.
-        let is_wrapped = call.operation == Operation::CountTokens && self.protocol != Protocol::Anthropic;
-        if !is_wrapped {
-            return self.screen_body(&mut call.body, self.protocol, call.size).await;
-        }
-        if let Some(body) = call.body.pointer_mut("/input/converse") {
-            let screened = self.screen_body(body, Protocol::Converse, call.size).await;
-            return screened.filter(|_| call.body["input"].as_object().is_some_and(|input| input.len() == 1));
-        }
-        let encoded = call.body.pointer_mut("/input/invokeModel/body")?;
-        let mut body: Value = serde_json::from_slice(&BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()?;
-        let screened = self.screen_body(&mut body, Protocol::Invoke, call.size).await;
-        *encoded = BASE64_STANDARD.encode(body.to_string()).into();
-        screened
-    }
-
-    async fn screen_body(&mut self, body: &mut Value, protocol: Protocol, size: usize) -> Option<Screened> {
-        if !protocol.can_read(body) {
-            return None;
-        }
-        let terms = self.terms.renewed(REQUEST_TIME);
-        let mut screened = conversation::screen(body, size, protocol.dialect(), &self.keys, &self.engine, &terms).await;
+        // The gap stands if the client hangs up meanwhile, or the body cannot be read.
+        self.record.leave_unchecked(Reason::Cancelled);
+        let mut screened = self.screen_call(call).await?;
+        self.record.verdict.take_gap(&Reason::Cancelled);
         self.record.add(std::mem::take(&mut screened.verdict));
         self.record.binary_count = screened.binary_count;
         Some(screened)
+    }
+
+    async fn screen_call(&self, call: &mut ClientCall) -> Option<Screened> {
+        let client = if call.headers.contains_key(CLAUDE_CODE_HEADER) { Client::ClaudeCode } else { Client::Other };
+        let terms = self.terms.renewed(REQUEST_TIME);
+        let size = call.size;
+        let screen = async |body: &mut Value, protocol: Protocol| {
+            if !protocol.can_read(body) {
+                return None;
+            }
+            Some(conversation::screen(body, size, protocol.dialect(), client, &self.keys, &self.engine, &terms).await)
+        };
+
+        // Bedrock's CountTokens holds another call's body, that of Invoke in base64.
+        let is_wrapped = call.operation == Operation::CountTokens && self.protocol != Protocol::Anthropic;
+        if !is_wrapped {
+            return screen(&mut call.body, self.protocol).await;
+        }
+        if call.body["input"].as_object()?.len() != 1 {
+            return None;
+        }
+        if let Some(body) = call.body.pointer_mut("/input/converse") {
+            return screen(body, Protocol::Converse).await;
+        }
+        let encoded = call.body.pointer_mut("/input/invokeModel/body")?;
+        let mut body: Value = serde_json::from_slice(&BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()?;
+        let screened = screen(&mut body, Protocol::Invoke).await;
+        *encoded = BASE64_STANDARD.encode(body.to_string()).into();
+        screened
     }
 
     /// The provider's reply if it is a success, and else what the client gets.

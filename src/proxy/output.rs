@@ -65,7 +65,7 @@ impl Output {
 
     pub fn call(&mut self, call: &ToolUse) {
         self.close();
-        self.write(Event::CallStart { id: &call.id, name: &call.name });
+        self.write(Event::CallStart { id: &call.id, name: &call.name, input: None });
         self.write(Event::CallInput(&call.input.to_string()));
         self.close();
     }

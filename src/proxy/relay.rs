@@ -4,21 +4,22 @@
 //! It is a task that reads the provider only as fast as the client reads it, and ends when the client hangs up. A
 //! stream that breaks or ends early releases nothing that it holds, and ends as an error.
 
+use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::response::Response;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::output::Output;
+use super::streamed_call::StreamedCall;
 use super::{Exchange, upstream};
-use crate::checkpoint::{Check, Reason, Unchecked};
-use crate::conversation::{Answer, Event, Frame, Halt, Prose, StopReason, ToolUse};
-use crate::protocol::{Decoder, Malformed};
-use crate::text;
+use crate::checkpoint::Reason;
+use crate::conversation::{Answer, Event, Frame, Halt, Prose, StopReason};
+use crate::protocol::{Decoder, Malformed, Protocol};
 
 /// Claude Code warns of the network after 20 silent seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
@@ -29,7 +30,7 @@ struct Relay {
     exchange: Exchange,
     answer: Answer,
     client: Client,
-    block: Block,
+    block: Incoming,
     /// The provider's number for that block.
     block_index: Value,
     text_bytes: usize,
@@ -38,15 +39,15 @@ struct Relay {
 
 struct Client {
     output: Output,
-    sender: mpsc::Sender<Bytes>,
+    sender: mpsc::Sender<io::Result<Bytes>>,
     last_write: Instant,
 }
 
 /// The block that the provider is sending.
-enum Block {
+enum Incoming {
     None,
     Text(Box<Prose>),
-    Call { id: String, name: String, json: String },
+    Call(StreamedCall),
     Other,
 }
 
@@ -73,9 +74,7 @@ impl From<Malformed> for End {
 
 pub fn start(exchange: Exchange, answer: Answer, reply: reqwest::Response) -> Response {
     let (sender, mut receiver) = mpsc::channel(1);
-    let body = futures_util::stream::poll_fn(move |context| {
-        receiver.poll_recv(context).map(|bytes| bytes.map(Ok::<_, axum::Error>))
-    });
+    let body = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
     let response = upstream::with_head_of(&reply, Body::from_stream(body));
 
     let client = Client { output: Output::new(exchange.protocol), sender, last_write: Instant::now() };
@@ -83,7 +82,7 @@ pub fn start(exchange: Exchange, answer: Answer, reply: reqwest::Response) -> Re
         exchange,
         answer,
         client,
-        block: Block::None,
+        block: Incoming::None,
         block_index: Value::Null,
         text_bytes: 0,
         has_stopped: false,
@@ -100,16 +99,21 @@ impl Relay {
             () = sender.closed() => Err(End::ClientGone),
         };
 
-        let is_cut_short = !matches!(outcome, Ok(()) | Err(End::Halt(_)));
+        // What was held is dropped with the stream, so only one that could not be read leaves a gap.
+        if matches!(outcome, Err(End::Broken(_))) {
+            self.exchange.record.leave_unchecked(Reason::Cancelled);
+        }
+        self.exchange.record.add(self.answer.verdict);
         match outcome {
             Err(End::Halt(Halt::Refused(words))) => self.client.output.intervene(&words),
+            // Bedrock's clients retry a connection that breaks, and not an exception in the stream.
+            Err(End::Broken(message)) if self.exchange.protocol != Protocol::Anthropic => {
+                let _ = self.client.flush().await;
+                let _ = self.client.sender.send_timeout(Err(io::Error::other(message)), LONGEST_WRITE).await;
+            }
             Err(End::Halt(Halt::Undecided(message)) | End::Broken(message)) => self.client.output.fail(&message),
             Ok(()) | Err(End::ProviderFailed | End::ClientGone) => {}
         }
-        if is_cut_short {
-            self.answer.verdict.leave_unchecked(Unchecked::new(Check::Secrets, Reason::Cancelled, [0]));
-        }
-        self.exchange.record.add(self.answer.verdict);
         let _ = self.client.flush().await;
     }
 
@@ -121,8 +125,8 @@ impl Relay {
             }
             self.client.flush().await?;
 
-            let due = if let Block::Text(prose) = &self.block { prose.due() } else { None };
-            let is_holding = matches!(self.block, Block::Text(_) | Block::Call { .. });
+            let due = if let Incoming::Text(prose) = &self.block { prose.due() } else { None };
+            let is_holding = matches!(self.block, Incoming::Text(_) | Incoming::Call(_));
             tokio::select! {
                 // Text that came during the last check is due as well, so it is read first.
                 biased;
@@ -143,38 +147,38 @@ impl Relay {
         let index = &frame.data[protocol.dialect().index_field()];
         let is_in_block =
             !matches!(event, Event::Begin { .. } | Event::Stop | Event::Trailer | Event::Error | Event::Other);
-        if is_in_block && matches!(self.block, Block::None) {
+        if is_in_block && matches!(self.block, Incoming::None) {
             self.block_index = index.clone();
         } else if is_in_block && self.block_index != *index {
             return Err(Malformed.into());
         }
 
         match (event, &mut self.block) {
-            (Event::TextStart(text) | Event::Text(text), Block::None) => {
+            (Event::TextStart(text) | Event::Text(text), Incoming::None) => {
                 let mut prose = Prose::new(&self.answer, self.exchange.checking);
                 prose.push(text);
-                self.block = Block::Text(prose.into());
+                self.block = Incoming::Text(prose.into());
                 self.count(text.len())?;
             }
-            (Event::Text(text), Block::Text(prose)) => {
+            (Event::Text(text), Incoming::Text(prose)) => {
                 prose.push(text);
                 self.count(text.len())?;
             }
-            (Event::CallStart { id, name }, Block::None) => {
-                self.block = Block::Call { id: id.into(), name: name.into(), json: String::new() };
+            (Event::CallStart { id, name, input }, Incoming::None) => {
+                self.block = Incoming::Call(StreamedCall::new(id, name, input));
             }
-            (Event::CallInput(part), Block::Call { json, .. }) => {
-                json.push_str(part);
+            (Event::CallInput(part), Incoming::Call(call)) => {
+                call.push(part);
                 self.count(part.len())?;
             }
             // A citation belongs to the text around it.
-            (Event::OtherInBlock, Block::Text(_)) => {
+            (Event::OtherInBlock, Incoming::Text(_)) => {
                 self.client.output.open_text();
                 self.client.output.pass_in_block(frame);
             }
             // The provider runs such a call itself.
-            (Event::OtherInBlock, Block::None | Block::Other) | (Event::CallInput(_), Block::Other) => {
-                self.block = Block::Other;
+            (Event::OtherInBlock, Incoming::None | Incoming::Other) | (Event::CallInput(_), Incoming::Other) => {
+                self.block = Incoming::Other;
                 self.client.output.pass_in_block(frame);
             }
             (Event::BlockEnd, _) => self.end_block().await?,
@@ -200,6 +204,7 @@ impl Relay {
         self.text_bytes += bytes;
         let limit = self.exchange.answer_limit;
         if self.text_bytes > limit {
+            self.exchange.record.leave_unchecked(Reason::TooComplex);
             return Err(Halt::Refused(format!(
                 "turnstop cut this answer off at `limits.stream_bytes`, {limit} bytes."
             )));
@@ -208,7 +213,7 @@ impl Relay {
     }
 
     async fn release_text(&mut self) -> Result<(), End> {
-        if let Block::Text(prose) = &mut self.block {
+        if let Incoming::Text(prose) = &mut self.block {
             let text = self.client.keep_waiting(prose.release(&mut self.answer)).await??;
             self.client.output.text(&text);
         }
@@ -216,24 +221,19 @@ impl Relay {
     }
 
     async fn end_block(&mut self) -> Result<(), End> {
-        match std::mem::replace(&mut self.block, Block::None) {
-            Block::Text(mut prose) => {
+        match std::mem::replace(&mut self.block, Incoming::None) {
+            Incoming::Text(mut prose) => {
                 let text = self.client.keep_waiting(prose.finish(&mut self.answer)).await??;
                 self.client.output.text(&text);
             }
-            Block::Call { id, name, json } => {
-                let Some(input) = input_of(&json) else {
-                    // The model ran out of tokens in it. No tool could take it, and the stop reason tells the client.
-                    self.client.output.close();
-                    return Ok(());
-                };
-                let ruling = self.client.keep_waiting(self.answer.rule_on(ToolUse { id, name, input })).await??;
+            Incoming::Call(call) => {
+                let ruling = self.client.keep_waiting(self.answer.rule_on(call.finish())).await??;
                 self.client.output.text(ruling.line.as_deref().unwrap_or_default());
                 if let Some(call) = &ruling.call {
                     self.client.output.call(call);
                 }
             }
-            Block::None | Block::Other => {}
+            Incoming::None | Incoming::Other => {}
         }
         self.client.output.close();
         Ok(())
@@ -244,7 +244,7 @@ impl Client {
     async fn flush(&mut self) -> Result<(), End> {
         let bytes = self.output.take();
         if !bytes.is_empty() {
-            self.sender.send_timeout(bytes.into(), LONGEST_WRITE).await.map_err(|_| End::ClientGone)?;
+            self.sender.send_timeout(Ok(bytes.into()), LONGEST_WRITE).await.map_err(|_| End::ClientGone)?;
             self.last_write = Instant::now();
         }
         Ok(())
@@ -266,9 +266,4 @@ impl Client {
             }
         }
     }
-}
-
-/// A call without arguments streams no JSON at all.
-fn input_of(json: &str) -> Option<Value> {
-    if json.trim().is_empty() { Some(json!({})) } else { serde_json::from_str(&text::mend_json(json)).ok() }
 }

@@ -3,12 +3,13 @@
 use axum::body::{Body, Bytes};
 use axum::response::Response;
 use futures_util::stream;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::streamed_call::StreamedCall;
 use super::upstream::{self, LONGEST_BODY};
 use super::{ClientCall, Exchange, Operation, whole};
-use crate::conversation::{Answer, Checking, Event, Prose, ToolUse};
+use crate::conversation::{Answer, Checking, Event, Prose};
 use crate::protocol::Decoder;
 
 /// A copy of what the client has been sent, which is handed over when the answer ends.
@@ -68,18 +69,18 @@ async fn check_stream(exchange: &Exchange, bytes: &[u8], answer: &mut Answer) {
     let mut decoder = Decoder::new(exchange.protocol.framing());
     decoder.push(bytes);
     let mut prose = Prose::new(answer, Checking::BeforeRelease);
-    let mut calls: Vec<[String; 2]> = Vec::new();
+    let mut calls: Vec<StreamedCall> = Vec::new();
     while let Ok(Some(frame)) = decoder.next_frame() {
         match (exchange.protocol.dialect().event(&frame), calls.last_mut()) {
             (Event::TextStart(text) | Event::Text(text), _) => prose.push(text),
-            (Event::CallStart { name, .. }, _) => calls.push([name.into(), String::new()]),
-            (Event::CallInput(part), Some([_, json])) => json.push_str(part),
+            (Event::CallStart { id, name, input }, _) => calls.push(StreamedCall::new(id, name, input)),
+            (Event::CallInput(part), Some(call)) => call.push(part),
             _ => {}
         }
     }
 
     let _ = prose.finish(answer).await;
-    for [name, json] in calls {
-        let _ = answer.rule_on(ToolUse { id: String::new(), name, input: json!(json) }).await;
+    for call in calls {
+        let _ = answer.rule_on(call.finish()).await;
     }
 }

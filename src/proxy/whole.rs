@@ -5,16 +5,21 @@ use http::StatusCode;
 use serde_json::Value;
 
 use super::{Exchange, upstream};
+use crate::checkpoint::Reason;
 use crate::conversation::{Answer, Checking, Content, Halt, Prose, StopReason, ToolUse};
+use crate::pool;
 use crate::protocol::Protocol;
 
 pub async fn check(mut exchange: Exchange, mut answer: Answer, mut reply: reqwest::Response) -> Response {
     let bytes = upstream::read_body(&mut reply).await;
-    let body = bytes.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let body = bytes.and_then(|bytes| pool::run_in_place(bytes.len(), || serde_json::from_slice::<Value>(&bytes).ok()));
     let outcome = match body {
         Some(mut body) => rewrite(exchange.protocol, &mut body, &mut answer).await.map(|()| body),
         None => Err(unreadable()),
     };
+    if outcome.is_err() && answer.verdict.unchecked.is_empty() {
+        exchange.record.leave_unchecked(Reason::Cancelled);
+    }
     exchange.record.add(answer.verdict);
     match outcome {
         Ok(body) => upstream::with_head_of(&reply, body.to_string().into()),
@@ -54,13 +59,8 @@ pub fn intervene(protocol: Protocol, body: &mut Value, words: &str) {
 async fn rewrite_block(protocol: Protocol, mut block: Value, answer: &mut Answer) -> Result<Vec<Value>, Halt> {
     let dialect = protocol.dialect();
     match dialect.content(&block) {
-        Content::Text { text, pointer } => {
-            let mut prose = Prose::new(answer, Checking::BeforeRelease);
-            prose.push(text);
-            let text = prose.finish(answer).await?;
-            if let Some(field) = block.pointer_mut(pointer) {
-                *field = text.into();
-            }
+        Content::Text { pointer, .. } => {
+            rewrite_text(block.pointer_mut(pointer), answer).await?;
             Ok(vec![block])
         }
         Content::Call { id, name, input } => {
@@ -73,8 +73,22 @@ async fn rewrite_block(protocol: Protocol, mut block: Value, answer: &mut Answer
             }
             Ok(blocks)
         }
-        _ => Ok(vec![block]),
+        _ => {
+            for pointer in dialect.cited_texts(&block) {
+                rewrite_text(block.pointer_mut(&pointer), answer).await?;
+            }
+            Ok(vec![block])
+        }
     }
+}
+
+async fn rewrite_text(field: Option<&mut Value>, answer: &mut Answer) -> Result<(), Halt> {
+    if let Some(Value::String(text)) = field {
+        let mut prose = Prose::new(answer, Checking::BeforeRelease);
+        prose.push(text);
+        *text = prose.finish(answer).await?;
+    }
+    Ok(())
 }
 
 fn unreadable() -> String {

@@ -15,7 +15,7 @@ use super::json;
 use super::refusal::Refusal;
 use super::session::{OnBehalfOf, Session};
 use crate::auth;
-use crate::checkpoint::{Boundary, Decision, Reason, Request as CheckRequest};
+use crate::checkpoint::{Boundary, Check, Decision, Reason, Request as CheckRequest, Verdict};
 use crate::conversation::Checking;
 use crate::guardrail::Terms;
 use crate::metrics::METRICS;
@@ -135,8 +135,7 @@ async fn apply(Extension(session): Admitted, Path([id, _version]): Path<[String;
         let blocks = apply_guardrail::blocks(&body).map_err(|fault| Refusal::Json(fault.into()))?;
         session.check_block_count(blocks.len())?;
 
-        let verdict = session.state.engine.check(CheckRequest::new(Boundary::Turn, blocks.clone()), &terms).await;
-        let verdict = session.conclude(&terms.caller, &About { route: "apply", ..About::default() }, verdict);
+        let verdict = check_to_apply(&session, CheckRequest::new(Boundary::Turn, blocks.clone()), &terms).await;
         let Some(gap) = verdict.unchecked.first().filter(|_| verdict.decision() == Decision::Undecided) else {
             return Ok(Json(apply_guardrail::reply(&blocks, &verdict)).into_response());
         };
@@ -146,4 +145,22 @@ async fn apply(Extension(session): Admitted, Path([id, _version]): Path<[String;
         Err(Refusal::Undecided(gap.reason.to_string()))
     };
     outcome.await.unwrap_or_else(|refusal| refusal.in_protocol_of(Vendor::Aws))
+}
+
+/// The caller has given up its own call to the guardrail, so shadow mode lifts only turnstop's findings.
+async fn check_to_apply(session: &Session, request: CheckRequest, terms: &Terms) -> Verdict {
+    let engine = &session.state.engine;
+    let about = About { route: "apply", ..About::default() };
+    let mut verdict = engine.check(request.clone(), terms).await;
+    if !engine.inspector().policy().shadow {
+        return session.conclude(&terms.caller, &about, verdict);
+    }
+
+    if verdict.take_gap(&Reason::AlreadyBlocked) {
+        let request = CheckRequest { only: Check::Guardrail.into(), ..request };
+        verdict.absorb(engine.check(request, terms).await, |index| index);
+    }
+    session.conclude(&terms.caller, &about, verdict.clone());
+    verdict.findings.retain(|finding| finding.category == Check::Guardrail);
+    verdict
 }

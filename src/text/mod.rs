@@ -62,3 +62,17 @@ pub fn merge_ranges(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     });
     ranges
 }
+
+/// A line without what tools put before it: a number with a tab, a bar or an arrow, or `path:12:`.
+pub fn without_line_number(line: &str) -> &str {
+    let after_path = line.split_once(':').filter(|(path, _)| !path.contains(char::is_whitespace));
+    for from_number in [line.trim_start_matches(' ')].into_iter().chain(after_path.map(|(_, rest)| rest)) {
+        let after_number = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
+        if after_number.len() < from_number.len()
+            && let Some(rest) = after_number.trim_start_matches(' ').strip_prefix(['\t', '|', ':', '→'])
+        {
+            return rest;
+        }
+    }
+    line
+}

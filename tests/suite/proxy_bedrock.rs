@@ -182,3 +182,14 @@ async fn a_path_that_it_does_not_know_is_never_forwarded() {
     assert_eq!(server.post("/anthropic/v1/messages", "{").await.1["error"]["type"], "invalid_request_error");
     assert!(simulator.model.received().is_empty());
 }
+
+#[tokio::test]
+async fn in_shadow_mode_apply_guardrail_still_gives_the_guardrails_verdict() {
+    let (server, _simulator) = start_proxy("policy.shadow = true").await;
+    let action_on = async |text: String| {
+        let body = json!({"source": "OUTPUT", "content": [{"text": {"text": text}}]});
+        server.post("/bedrock/guardrail/default/version/1/apply", &body).await.1["action"].take()
+    };
+    assert_eq!(action_on(key(1)).await, "NONE");
+    assert_eq!(action_on(format!("{}\n{}", key(1), judge::VIOLENCE)).await, "GUARDRAIL_INTERVENED");
+}

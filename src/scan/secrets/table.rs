@@ -98,7 +98,8 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
     }
     let line = line_around(source.text, name.start, LONGEST_HEADER);
     let mut table = Section { found: Vec::new(), end: line.end };
-    let written = without_line_number(&source.text[line.clone()]);
+    // What tools put before a file's lines makes no table of the file.
+    let written = crate::text::without_line_number(&source.text[line.clone()]);
     let count = |delimiter: &&u8| written.bytes().filter(|byte| byte == *delimiter).count();
     let Some(&delimiter) = DELIMITERS.iter().rev().max_by_key(count).filter(|delimiter| count(delimiter) > 0) else {
         return Some(table);
@@ -143,20 +144,6 @@ fn read_delimited<'r>(rules: &'r Rules, source: &Source<'_>, name: &Range<usize>
         }
     }
     Some(table)
-}
-
-/// What tools put before a file's lines makes no table of the file: a number with a tab or a bar, or `path:12:`.
-fn without_line_number(line: &str) -> &str {
-    let after_path = line.split_once(':').filter(|(path, _)| !path.contains(char::is_whitespace));
-    for from_number in [line.trim_start_matches(' ')].into_iter().chain(after_path.map(|(_, rest)| rest)) {
-        let after_number = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
-        if after_number.len() < from_number.len()
-            && let Some(rest) = after_number.trim_start_matches(' ').strip_prefix(['\t', '|', ':'])
-        {
-            return rest;
-        }
-    }
-    line
 }
 
 /// Reads a row up to one of `ends`. A cell's bytes are without its quotes and spaces.
