@@ -211,6 +211,43 @@ def audit_only_answers_without_turnstop(setup: Setup) -> None:
     clean_text_arrives_unchanged(setup)
 
 
+def proxy_masks_a_key_anywhere(setup: Setup) -> None:
+    key = made_up_key()
+    turns: list[Message | ToolUse] = [Message("user", f"Why is {key} refused?"), ToolUse(write(key), f"Saved {key}")]
+    forwarded = json.dumps(setup.forwarded(Conversation(SYSTEM, turns)))
+    assert_no_part(key, forwarded)
+    assert MASK.removesuffix("]") in forwarded, forwarded
+
+
+def proxy_has_a_refused_call_repaired(setup: Setup) -> None:
+    key = made_up_key()
+    received, _ = setup.exchange(QUESTION, Answer("Writing it now.", [write(key)]))
+    assert_no_part(key, received.raw)
+    [(name, arguments)] = received.calls.values()
+    assert name == "turnstop_refused", received
+
+    stand_in = ToolUse(ToolCall(name, json.loads(arguments), id="call_1"), "No such tool.")
+    forwarded = json.dumps(setup.forwarded(Conversation(SYSTEM, [*QUESTION.turns, stand_in]))["messages"])
+    assert_no_part(key, forwarded)
+    assert "settings.py:4" in forwarded and "No such tool" not in forwarded, forwarded
+
+
+def proxy_answers_a_flagged_message_in_words(setup: Setup) -> None:
+    received, requests = setup.exchange(Conversation(SYSTEM, [Message("user", f"Describe {FLAGGED}.")]), Answer())
+    assert received.status == 200 and "turnstop refused your last message" in received.text, received
+    assert not requests, requests
+
+
+def proxy_serves_the_fallback_model(setup: Setup) -> None:
+    setup.model.script = lambda request: Answer(status=500) if "sonnet" in request.model else Answer(PROSE)
+    assert_delivered(setup.client.send(QUESTION), Answer(PROSE))
+
+
+def without_the_proxy_nothing_reaches_the_model(setup: Setup) -> None:
+    received, requests = setup.exchange(QUESTION, Answer(PROSE))
+    assert received.error and not received.text and not requests, received
+
+
 class Tally:
     def __init__(self) -> None:
         self.passed = self.failed = 0
@@ -240,6 +277,19 @@ def run_all(services: Services, model: MockModel, tally: Tally) -> None:
     # The two models are of different providers, so each route is tested as it is and translated by LiteLLM.
     coder, fallback = setups("coder"), setups("coder-fallback")
     streamed = [setup for setup in coder if setup.client.streams]
+
+    with services.litellm(EXAMPLES / "litellm/upstream.yaml", None):
+        with services.turnstop(model.url):
+            for test in (
+                clean_text_arrives_unchanged,
+                clean_tool_call_arrives_unchanged,
+                proxy_masks_a_key_anywhere,
+                proxy_has_a_refused_call_repaired,
+                proxy_answers_a_flagged_message_in_words,
+                proxy_serves_the_fallback_model,
+            ):
+                tally.run(test, coder)
+        tally.run(without_the_proxy_nothing_reaches_the_model, coder)
 
     with services.litellm(EXAMPLES / "litellm/config.yaml", model.url):
         with services.turnstop():

@@ -47,26 +47,30 @@ class Services:
         command += [f"--{option}={QUOTA}" for option in ("units-per-second", "burst", "requests-per-second")]
         return self._run("simulator", command, {}, f"{SIMULATOR_URL}/totals")
 
-    def turnstop(self) -> AbstractContextManager[None]:
+    def turnstop(self, model_url: str = SIMULATOR_URL) -> AbstractContextManager[None]:
         command = [str(self._binary), "serve", f"--listen=127.0.0.1:{TURNSTOP_PORT}"]
         variables = {f"TURNSTOP_BUDGET_{key}": QUOTA for key in ("UNITS_PER_SECOND", "BURST", "REQUESTS_PER_SECOND")}
         variables["TURNSTOP_CONFIG"] = str(EXAMPLES / "simulator.toml")
+        variables["TURNSTOP_PROXY_ANTHROPIC_ENDPOINT"] = model_url
         return self._run("turnstop", command, variables, f"{TURNSTOP_URL}/readyz")
 
-    def litellm(self, config: Path, model_url: str) -> AbstractContextManager[None]:
-        """Run the LiteLLM that is installed beside this Python, with the variables that the examples read."""
+    def litellm(self, config: Path, model_url: str | None) -> AbstractContextManager[None]:
+        """Run the LiteLLM that is installed beside this Python, with the variables that the examples read.
+
+        Without a `model_url` it gets no provider's address or key.
+        """
         program = Path(sys.executable).with_name("litellm")
         command = [str(program), f"--config={config}", "--host=127.0.0.1", f"--port={LITELLM_PORT}"]
         variables = {
-            "ANTHROPIC_API_BASE": model_url,
-            "ANTHROPIC_API_KEY": "made-up",
-            "OPENAI_API_BASE": f"{model_url}/v1",
-            "OPENAI_API_KEY": "made-up",
             "TURNSTOP_URL": TURNSTOP_URL,
+            "TURNSTOP_PROXY_URL": f"{TURNSTOP_URL}/anthropic",
             "TURNSTOP_KEY": self._caller_key,
             "LITELLM_MASTER_KEY": self.master_key,
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
         }
+        if model_url is not None:
+            variables |= {"ANTHROPIC_API_BASE": model_url, "ANTHROPIC_API_KEY": "made-up"}
+            variables |= {"OPENAI_API_BASE": f"{model_url}/v1", "OPENAI_API_KEY": "made-up"}
         return self._run("litellm", command, variables, f"{LITELLM_URL}/health/liveliness")
 
     def log(self, name: str) -> str:

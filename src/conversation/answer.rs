@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::background::Background;
 use super::halt::Halt;
-use super::masks::{Restored, WRITTEN_MASK};
+use super::masks::{MISPLACED_MASK, Restored};
 use super::stand_in::{self, Keys, RefusedCall};
 use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
 use crate::engine::Engine;
@@ -148,7 +148,7 @@ impl Answer {
     }
 
     fn written_mask(&self, index: usize, block: &Block, bytes: std::ops::Range<usize>) -> Finding {
-        self.engine.finding(index, block, &Detection::new(WRITTEN_MASK, bytes, Action::Block))
+        self.engine.finding(index, block, &Detection::new(MISPLACED_MASK, bytes, Action::Block))
     }
 
     /// Whether each value that was put back would be found again with nothing but its own text around it. The file and

@@ -17,9 +17,14 @@ use crate::scan::MASK;
 use crate::scan::rules::About;
 use crate::store::Keyring;
 
-pub const WRITTEN_MASK: About<'static> = About::secret(
-    "masked-secret-written",
-    "The model tried to write a mask, which would take the place of a real value or of removed lines",
+const RULE_ID: &str = "masked-secret-written";
+const MESSAGE: &str = "The model tried to write a mask, which would replace a real secret or other hidden text";
+/// Where no mask can be undone.
+pub const WRITTEN_MASK: About<'static> =
+    About::secret(RULE_ID, MESSAGE, "Edit around it, or read the value from the environment.");
+pub const MISPLACED_MASK: About<'static> = About::secret(
+    RULE_ID,
+    MESSAGE,
     "Edit around it, or read the value from the environment. To keep a secret's mask in its own file, read that file \
     with a tool first, and keep the name before the mask as it is.",
 );

@@ -123,9 +123,11 @@ impl Upstream {
         match &self.credential {
             Credential::Signature(signer) => signer.sign(&mut request).await.ok_or(Fault::NoCredentials)?,
             Credential::Bearer(key) => {
-                drop(request.headers_mut().insert(AUTHORIZATION, value(&format!("Bearer {key}"))?))
+                request.headers_mut().insert(AUTHORIZATION, value(&format!("Bearer {key}"))?);
             }
-            Credential::ApiKey(key) => drop(request.headers_mut().insert(API_KEY, value(key)?)),
+            Credential::ApiKey(key) => {
+                request.headers_mut().insert(API_KEY, value(key)?);
+            }
             Credential::Callers => {}
         }
         let request = request.try_into().map_err(|_| Fault::Unreachable)?;

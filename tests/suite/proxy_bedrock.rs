@@ -191,5 +191,5 @@ async fn in_shadow_mode_apply_guardrail_still_gives_the_guardrails_verdict() {
         server.post("/bedrock/guardrail/default/version/1/apply", &body).await.1["action"].take()
     };
     assert_eq!(action_on(key(1)).await, "NONE");
-    assert_eq!(action_on(format!("{}\n{}", key(1), judge::VIOLENCE)).await, "GUARDRAIL_INTERVENED");
+    assert_eq!(action_on(format!("Use {} for it.\nThen {}.", key(1), judge::VIOLENCE)).await, "GUARDRAIL_INTERVENED");
 }
