@@ -57,6 +57,8 @@ class Client:
     model: str
     route: Route
     streams: bool
+    port: int = LITELLM_PORT
+    prefix: str = ""
 
     def __str__(self) -> str:
         return f"{self.model}, /v1/{self.route}, {'streamed' if self.streams else 'whole'}"
@@ -67,8 +69,8 @@ class Client:
         write, read = _DIALECTS[self.route]
         body = {"model": self.model, "stream": self.streams, **write(conversation), **(fields or {})}
         all_headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json", **(headers or {})}
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", LITELLM_PORT, timeout=180)) as connection:
-            connection.request("POST", f"/v1/{self.route}", json.dumps(body), all_headers)
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)) as connection:
+            connection.request("POST", f"{self.prefix}/v1/{self.route}", json.dumps(body), all_headers)
             response = connection.getresponse()
             received = Received(response.status, response.read().decode())
 

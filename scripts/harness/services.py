@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -37,10 +38,11 @@ class Services:
     def __init__(self, binary: Path, simulator: Path, folder: Path) -> None:
         self._binary, self._simulator, self._folder = binary.resolve(), simulator.resolve(), folder
         self._environment = clean_environment(folder / "home")
+        self._process_ids: dict[str, int] = {}
         self.master_key = f"sk-{secrets.token_hex(24)}"
         add_key = [str(self._binary), "keys", "add", "litellm"]
         added = subprocess.run(add_key, env=self._environment, cwd=folder, capture_output=True, text=True, check=True)
-        self._caller_key = added.stdout.strip()
+        self.caller_key = added.stdout.strip()
 
     def simulator(self) -> AbstractContextManager[None]:
         command = [str(self._simulator), f"--port={SIMULATOR_PORT}", "--latency-ms=0", "--latency-ms-per-unit=0"]
@@ -64,7 +66,7 @@ class Services:
         variables = {
             "TURNSTOP_URL": TURNSTOP_URL,
             "TURNSTOP_PROXY_URL": f"{TURNSTOP_URL}/anthropic",
-            "TURNSTOP_KEY": self._caller_key,
+            "TURNSTOP_KEY": self.caller_key,
             "LITELLM_MASTER_KEY": self.master_key,
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
         }
@@ -77,6 +79,12 @@ class Services:
         """Return what a service has written since it last started."""
         return (self._folder / f"{name}.log").read_text(errors="replace")
 
+    def processor_seconds(self, name: str) -> float:
+        """Return the user and system time that a running service has had."""
+        after_name = Path(f"/proc/{self._process_ids[name]}/stat").read_text().rpartition(")")[2]
+        user_ticks, system_ticks = after_name.split()[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+
     @contextlib.contextmanager
     def _run(self, name: str, command: list[str], variables: Mapping[str, str], probe: str) -> Iterator[None]:
         environment = {**self._environment, **variables}
@@ -84,6 +92,7 @@ class Services:
             process = subprocess.Popen(
                 command, env=environment, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
+        self._process_ids[name] = process.pid
         try:
             deadline = time.monotonic() + START_SECONDS
             while not _answers(probe):

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use serde_json::{Value, json};
 
 use super::background::Background;
@@ -19,8 +20,6 @@ use crate::scan::Detection;
 const MOST_REPAIRS: usize = 3;
 /// How long one check may wait for quota. The client is kept waiting meanwhile.
 const CHECK_TIME: Duration = Duration::from_secs(55);
-/// Each is checked as a whole file. A call's further edits are checked by themselves only.
-const MOST_EDITS_IN_FILES: usize = 8;
 /// Each later piece of prose is searched for all of them.
 const MOST_SECRETS: usize = 1000;
 const HELD_BACK: &str = "This call did not run, since turnstop refused an earlier one of the same answer.";
@@ -135,16 +134,8 @@ impl Answer {
     }
 
     fn written_masks(&self, blocks: &[Block]) -> Vec<Finding> {
-        let masks = &self.background.masks;
-        let mut findings = Vec::new();
-        for (index, block) in blocks.iter().enumerate() {
-            let is_written_or_run = block.role != Role::Context;
-            let bytes = masks
-                .find_secret_in(&block.text)
-                .or_else(|| masks.find_other_in(&block.text).filter(|_| is_written_or_run));
-            findings.extend(bytes.map(|bytes| self.written_mask(index, block, bytes)));
-        }
-        findings
+        let finding = |(index, block)| Some(self.written_mask(index, block, self.background.masks.find_in(block)?));
+        blocks.iter().enumerate().filter_map(finding).collect()
     }
 
     fn written_mask(&self, index: usize, block: &Block, bytes: std::ops::Range<usize>) -> Finding {
@@ -157,8 +148,9 @@ impl Answer {
         for (text, values) in &restored.texts {
             let block = Block { path: Some("message".into()), ..Block::new(Role::Context, text) };
             let concealed = self.engine.conceal(vec![block], &self.terms()).await;
-            let Some(Some(masked)) = concealed.texts.first() else { return false };
-            if values.iter().any(|value| masked.contains(value)) {
+            let places = concealed.places.into_iter().flatten();
+            let found: HashSet<&str> = places.filter_map(|bytes| text.get(bytes)).collect();
+            if !values.iter().all(|value| found.contains(value.as_str())) {
                 return false;
             }
         }
@@ -167,14 +159,14 @@ impl Answer {
 
     /// What the edits make unsafe in the files that they change. Its lines are those of the file as it was shown.
     async fn check_in_files(&self, edits: &[Block]) -> Verdict {
-        let edits = edits.iter().take(MOST_EDITS_IN_FILES);
-        let files: Vec<Block> = edits.filter_map(|edit| self.background.in_its_file(edit)).collect();
+        let files = self.background.edited_files(edits);
         if files.is_empty() {
             return Verdict::default();
         }
         let request = Request { only: Check::Unsafe.into(), ..Request::new(Boundary::Turn, files) };
-        let mut verdict = self.engine.check(request, &self.terms()).await;
-        verdict.findings.retain(Finding::blocks);
+        let mut verdict = self.engine.check(request.clone(), &self.terms()).await;
+        let is_quoted = |finding: &Finding| self.background.is_quoted(finding, &request.blocks[finding.block].text);
+        verdict.findings.retain(|finding| finding.blocks() && !is_quoted(finding));
         // This only adds to the check of the edits themselves, so a file that is too complex stops nothing.
         verdict.unchecked.clear();
         verdict

@@ -10,6 +10,9 @@ use crate::pool;
 use crate::text::{line_around, without_line_number};
 
 const LINE_REACH: usize = 1000;
+/// Past these, an edit is checked by itself only.
+const MOST_EDITS: usize = 32;
+const LARGEST_FILE: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Background {
@@ -30,7 +33,7 @@ struct Shown {
 
 impl Background {
     pub(super) fn note_shown(&mut self, text: String, file: Option<Arc<str>>) {
-        self.masks.note_literal_masks(&text);
+        self.masks.note_literal_masks(&text, file.as_ref());
         self.shown.push(Shown { text, file });
     }
 
@@ -50,17 +53,36 @@ impl Background {
         text[start..end].lines().all(|line| shown_lines.contains(&hash(line)))
     }
 
-    /// An edit within its file, as a tool has last shown that. By itself, `True` becoming `False` says nothing.
-    pub(super) fn in_its_file(&self, edit: &Block) -> Option<Block> {
-        let old = edit.previous.as_deref().filter(|old| !old.is_empty())?;
-        let of_file = self
-            .shown
-            .iter()
-            .rev()
-            .filter(|shown| shown.file.is_some() && shown.file.as_deref() == edit.path.as_deref());
+    /// The files that a call's edits change, as tools have last shown them, with the edits made in order. By itself,
+    /// `True` becoming `False` says nothing.
+    pub(super) fn edited_files(&self, edits: &[Block]) -> Vec<Block> {
+        let mut files: Vec<Block> = Vec::new();
+        for edit in edits.iter().take(MOST_EDITS) {
+            let Some(old) = edit.previous.as_deref().filter(|old| !old.is_empty()) else { continue };
+            if let Some(file) = files.iter_mut().find(|file| file.path == edit.path && file.text.contains(old)) {
+                replace_all(&mut file.text, old, &edit.text);
+            } else if let Some(before) = self.last_shown(edit.path.as_deref(), old) {
+                let mut text = before.clone();
+                replace_all(&mut text, old, &edit.text);
+                files.push(Block { text, previous: Some(before), ..edit.clone() });
+            }
+        }
+        files
+    }
+
+    /// The last text of a file that holds `part`. A tool may show a file in pieces.
+    fn last_shown(&self, file: Option<&str>, part: &str) -> Option<String> {
+        let of_file = self.shown.iter().rev().filter(|shown| file.is_some() && shown.file.as_deref() == file);
         let without_numbers =
             |shown: &Shown| shown.text.lines().flat_map(|line| [without_line_number(line), "\n"]).collect();
-        let before: String = of_file.map(without_numbers).find(|text: &String| text.contains(old))?;
-        Some(Block { text: before.replacen(old, &edit.text, 1), previous: Some(before), ..edit.clone() })
+        of_file.map(without_numbers).find(|text: &String| text.contains(part))
+    }
+}
+
+/// An editor either replaces every match, or takes only a text that matches once.
+fn replace_all(text: &mut String, old: &str, new: &str) {
+    let added_bytes = text.matches(old).count().saturating_mul(new.len());
+    if text.len().saturating_add(added_bytes) <= LARGEST_FILE {
+        *text = text.replace(old, new);
     }
 }

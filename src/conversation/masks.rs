@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::consultation::NOTICE;
+use crate::checkpoint::{Block, Role};
 use crate::extract::tool_call;
 use crate::scan::MASK;
 use crate::scan::rules::About;
@@ -35,10 +36,20 @@ const TAG_BYTES: usize = 6;
 pub struct Masks {
     /// For each file, the values of the masks that can be undone in it.
     values_by_file: HashMap<Arc<str>, HashMap<String, String>>,
+    /// All masks of secrets, and the notice if lines were removed.
+    issued: HashSet<String>,
     /// The guardrail's masks, such as `{EMAIL}`. They are the same for all values of a type, so none can be undone.
-    anonymised: HashSet<String>,
-    /// What looks like a mask, and stood in the conversation as it came.
-    literal: HashSet<String>,
+    anonymised: HashMap<String, Anonymised>,
+    /// For each file, what looks like a mask and stood in it as it came.
+    literal_by_file: HashMap<Arc<str>, HashSet<String>>,
+}
+
+#[derive(Default)]
+struct Anonymised {
+    /// Those in which it stands for a value.
+    files: HashSet<Arc<str>>,
+    /// The user's own texts have it too, as a template does.
+    is_also_literal: bool,
 }
 
 /// A tool's input with the values that belong in it.
@@ -58,17 +69,27 @@ impl Masks {
         if let Some(file) = file.filter(|_| !value.contains('\n')) {
             self.values_by_file.entry(file.clone()).or_default().insert(mask.clone(), value.to_owned());
         }
+        self.issued.insert(mask.clone());
         mask
     }
 
-    pub fn note_anonymised(&mut self, mask: &str) {
-        self.anonymised.insert(mask.trim_end().to_owned());
+    pub fn note_removed_lines(&mut self) {
+        self.issued.insert(NOTICE.to_owned());
     }
 
-    /// For a text that the model was given, before its rewrite. A file may quote a mask.
-    pub fn note_literal_masks(&mut self, text: &str) {
-        let literal: Vec<String> = of_secrets(text).chain(of_lines(text)).map(|bytes| text[bytes].to_owned()).collect();
-        self.literal.extend(literal);
+    pub fn note_anonymised(&mut self, mask: &str, file: Option<&Arc<str>>) {
+        self.anonymised.entry(mask.trim_end().to_owned()).or_default().files.extend(file.cloned());
+    }
+
+    /// For a text that the model was given, as it was before its rewrite. Call it once all masks have been made.
+    pub fn note_literal_masks(&mut self, text: &str, file: Option<&Arc<str>>) {
+        for (mask, anonymised) in &mut self.anonymised {
+            anonymised.is_also_literal |= text.contains(mask);
+        }
+        let Some(file) = file else { return };
+        for bytes in of_secrets(text).chain(of_lines(text)) {
+            self.literal_by_file.entry(file.clone()).or_default().insert(text[bytes].to_owned());
+        }
     }
 
     pub fn restored(&self, input: &Value) -> Restored {
@@ -86,17 +107,25 @@ impl Masks {
         Restored { input, texts: texts.into_inner() }
     }
 
-    /// Where a secret's mask stands in any argument.
-    pub fn find_secret_in(&self, text: &str) -> Option<Range<usize>> {
-        of_secrets(text).find(|bytes| !self.literal.contains(&text[bytes.clone()]))
-    }
+    /// Where a mask stands that must not be there. Only that of a secret matters in text that is not written or run.
+    pub fn find_in(&self, block: &Block) -> Option<Range<usize>> {
+        let Block { text, path, role, .. } = block;
+        let literal = path.as_deref().and_then(|file| self.literal_by_file.get(file));
+        let is_real = |bytes: &Range<usize>| {
+            let mask = &text[bytes.clone()];
+            self.issued.contains(mask) || !literal.is_some_and(|literal| literal.contains(mask))
+        };
+        let secret = of_secrets(text).find(is_real);
+        if secret.is_some() || *role == Role::Context {
+            return secret;
+        }
 
-    /// Where any other mask stands in text that is to be written or run.
-    pub fn find_other_in(&self, text: &str) -> Option<Range<usize>> {
+        let hides_a_value =
+            |it: &Anonymised| !it.is_also_literal || path.as_deref().is_some_and(|file| it.files.contains(file));
+        let anonymised = self.anonymised.iter().filter(|(_, it)| hides_a_value(it));
+        let mut anonymised = anonymised.flat_map(|(mask, _)| places_of(mask, text));
         // `${NAME}` is a variable.
-        let anonymised = self.anonymised.iter().flat_map(|mask| places_of(mask, text));
-        let anonymised = anonymised.filter(|bytes| !text[..bytes.start].ends_with('$'));
-        of_lines(text).filter(|_| !self.literal.contains(NOTICE)).chain(anonymised).next()
+        of_lines(text).find(is_real).or_else(|| anonymised.find(|bytes| !text[..bytes.start].ends_with('$')))
     }
 }
 

@@ -30,6 +30,8 @@ const STRUCTURE: [&str; 15] = [
     "encrypted_index",
     "required",
 ];
+/// Under these names stands a tool's own JSON.
+const FREE_VALUES: [&str; 4] = ["input", "input_examples", "default", "examples"];
 /// Claude Code puts files and instructions of its own between these in a person's message. They would look like an
 /// attack.
 const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
@@ -103,12 +105,15 @@ enum Fields {
 impl Parts {
     /// `None` if the body has too many parts to hold.
     pub fn of(body: &Value, dialect: &dyn Dialect, client: Client, refused: HashSet<String>) -> Option<Self> {
-        let mut parts = Self { has_reminders: client == Client::ClaudeCode, refused, ..Self::default() };
+        let mut parts = Self { refused, ..Self::default() };
         for (field, value) in body.as_object().into_iter().flatten() {
             if field != "messages" && !dialect.is_setting(field) {
                 parts.add_strings(&child("", field), field, value, &Source::default(), Fields::Protocol);
             }
         }
+        // A gateway drops the header that names the client, but keeps the system prompt, which explains the tag.
+        let explains_reminders = parts.blocks.iter().any(|block| block.text.contains(REMINDER[0]));
+        parts.has_reminders = client == Client::ClaudeCode || explains_reminders;
         for (index, message) in body["messages"].as_array().into_iter().flatten().enumerate() {
             parts.add_message(&format!("/messages/{index}/content"), message, dialect);
         }
@@ -212,7 +217,8 @@ impl Parts {
                     let is_structure =
                         STRUCTURE.contains(&name.as_str()) && (!value.is_object() || name == "cache_control");
                     // Converse puts a tool's own JSON under this name.
-                    let inner = if name == "json" && pointer.starts_with("/messages") { Fields::Free } else { fields };
+                    let is_result = name == "json" && pointer.starts_with("/messages");
+                    let inner = if is_result || FREE_VALUES.contains(&name.as_str()) { Fields::Free } else { fields };
                     if fields == Fields::Free || !is_structure {
                         self.add_strings(&child(pointer, name), name, value, source, inner);
                     }
@@ -256,7 +262,8 @@ impl Parts {
 
 fn is_reminder(text: &str) -> bool {
     let [opening, closing] = REMINDER;
-    text.trim_start().starts_with(opening) && text.trim_end().ends_with(closing)
+    let rest = text.split_once(closing).map(|(_, rest)| rest);
+    text.trim_start().starts_with(opening) && rest.is_some_and(|rest| rest.trim().is_empty())
 }
 
 fn may_be_credential(name: &str, value: &str) -> bool {

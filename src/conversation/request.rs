@@ -119,6 +119,7 @@ fn edits_of(
     let mut edits = Vec::new();
     // Of edits on the same bytes, the first is made.
     for bytes in rewrites.flagged.get(&index).map(|lines| bytes_of_lines(text, lines)).unwrap_or_default() {
+        masks.note_removed_lines();
         edits.push(Edit { block: index, bytes, replacement: NOTICE.into() });
     }
     for bytes in secrets {
@@ -126,7 +127,7 @@ fn edits_of(
         edits.push(Edit { block: index, bytes: bytes.clone(), replacement });
     }
     for edit in rewrites.edits.get(&index).into_iter().flatten() {
-        masks.note_anonymised(&edit.replacement);
+        masks.note_anonymised(&edit.replacement, file);
         edits.push(edit.clone());
     }
     Edit::merged(edits)

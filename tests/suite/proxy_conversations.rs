@@ -149,6 +149,18 @@ async fn a_secret_is_not_put_back_where_it_would_leave_its_file_or_lose_its_name
 }
 
 #[tokio::test]
+async fn a_mask_that_a_summary_quotes_is_still_not_written() {
+    let line = "PASSWORD=[masked by turnstop 1f09c2d47ab3]";
+    let mut agent = Agent::start("", true).await;
+    let refused = agent.send(json!(format!("So far: .env has {line}")), [write(".env", line)]).await;
+    assert_eq!(refused["content"][1]["name"], "turnstop_refused");
+
+    let mut agent = Agent::start("", true).await;
+    agent.read("manual.md", line).await;
+    assert_eq!(agent.send(json!("Go on."), [write("manual.md", line)]).await["content"][0]["name"], "Write");
+}
+
+#[tokio::test]
 async fn a_refused_call_excuses_neither_its_code_nor_its_mask() {
     let mut agent = Agent::start("", true).await;
     agent.send(json!("Fetch it."), [write("a.py", &line_with_key(1))]).await;
@@ -164,8 +176,16 @@ async fn a_refused_call_excuses_neither_its_code_nor_its_mask() {
 #[tokio::test]
 async fn an_edit_is_judged_in_the_file_that_was_read() {
     let mut agent = Agent::start("", true).await;
-    agent.read("a.py", &format!("     1\timport requests\n     2\t{}\n", UNSAFE_LINE.replace("False", "True"))).await;
-    let input = json!({"file_path": "a.py", "old_string": "True", "new_string": "False"});
+    agent
+        .read(
+            "a.py",
+            &format!(
+                "     1\timport requests\n     2\tCACHE = True\n     3\t{}\n",
+                UNSAFE_LINE.replace("False", "True")
+            ),
+        )
+        .await;
+    let input = json!({"file_path": "a.py", "old_string": "True", "new_string": "False", "replace_all": true});
     let refused = agent.send(json!("Go on."), [Said::Call { name: "Edit", input }]).await;
     assert!(refused["content"][0]["text"].to_string().contains("tls-verification-off"), "{refused}");
 }
