@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::background::Background;
 use super::halt::Halt;
-use super::masks::{MISPLACED_MASK, Restored};
+use super::masks::{MISPLACED_MASK, Restored, UNCOVERED};
 use super::stand_in::{self, Keys, RefusedCall};
 use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
 use crate::engine::Engine;
@@ -119,8 +119,14 @@ impl Answer {
         if verdict.findings.is_empty() && !self.stays_masked(restored).await {
             verdict.findings.extend(blocks.first().map(|block| self.written_mask(0, block, 0..0)));
         }
+        let files = self.background.edited_files(&restored_blocks);
+        for file in &files {
+            if verdict.findings.is_empty() && self.uncovers_secret(file).await {
+                verdict.findings.push(self.engine.finding(0, file, &Detection::new(UNCOVERED, 0..0, Action::Block)));
+            }
+        }
         if verdict.findings.is_empty() {
-            verdict = self.check_in_files(&restored_blocks).await;
+            verdict = self.check_in_files(files).await;
         }
         if !verdict.findings.iter().any(Finding::blocks) && !blocks.is_empty() {
             verdict.absorb(self.check_blocks(blocks).await, |index| index);
@@ -146,10 +152,7 @@ impl Answer {
     /// the client's history keep it, and the model will read both again.
     async fn stays_masked(&self, restored: &Restored) -> bool {
         for (text, values) in &restored.texts {
-            let block = Block { path: Some("message".into()), ..Block::new(Role::Context, text) };
-            let concealed = self.engine.conceal(vec![block], &self.terms()).await;
-            let places = concealed.places.into_iter().flatten();
-            let found: HashSet<&str> = places.filter_map(|bytes| text.get(bytes)).collect();
+            let found = self.masked_in(text).await;
             if !values.iter().all(|value| found.contains(value.as_str())) {
                 return false;
             }
@@ -157,9 +160,28 @@ impl Answer {
         true
     }
 
+    /// Whether an edit leaves a secret in its file and takes away what marked it, as the name of a password does.
+    async fn uncovers_secret(&self, file: &Block) -> bool {
+        let before = file.previous.as_deref().unwrap_or_default();
+        let masked_before = self.masked_in(before).await;
+        if masked_before.is_empty() {
+            return false;
+        }
+        let masked_after = self.masked_in(&file.text).await;
+        // An edit that removes a password may leave the same word elsewhere.
+        let is_still_there = |value: &&str| file.text.matches(value).count() >= before.matches(value).count();
+        masked_before.difference(&masked_after).any(is_still_there)
+    }
+
+    /// The values that would be masked if a tool returned this text.
+    async fn masked_in<'a>(&self, text: &'a str) -> HashSet<&'a str> {
+        let block = Block { path: Some("message".into()), ..Block::new(Role::Context, text) };
+        let concealed = self.engine.conceal(vec![block], &self.terms()).await;
+        concealed.places.into_iter().flatten().filter_map(|bytes| text.get(bytes)).collect()
+    }
+
     /// What the edits make unsafe in the files that they change. Its lines are those of the file as it was shown.
-    async fn check_in_files(&self, edits: &[Block]) -> Verdict {
-        let files = self.background.edited_files(edits);
+    async fn check_in_files(&self, files: Vec<Block>) -> Verdict {
         if files.is_empty() {
             return Verdict::default();
         }

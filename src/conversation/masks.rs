@@ -29,6 +29,11 @@ pub const MISPLACED_MASK: About<'static> = About::secret(
     "Edit around it, or read the value from the environment. To keep a secret's mask in its own file, read that file \
     with a tool first, and keep the name before the mask as it is.",
 );
+pub const UNCOVERED: About<'static> = About::secret(
+    "masked-secret-uncovered",
+    "This edit leaves a secret in the file where it would no longer be recognised and masked",
+    "Keep a name that says it is a credential, or read the value from the environment.",
+);
 const TAG_BYTES: usize = 6;
 
 /// What a request's masks stand for.
