@@ -41,8 +41,12 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    pub fn is_blocked(&self) -> bool {
+        self.findings.iter().any(Finding::blocks)
+    }
+
     pub fn decision(&self) -> Decision {
-        if self.findings.iter().any(Finding::blocks) {
+        if self.is_blocked() {
             Decision::Block
         } else if self.unchecked.is_empty() || self.shadowed.is_some() {
             Decision::Allow

@@ -2,19 +2,14 @@
 
 use std::time::Duration;
 
-use foldhash::HashSet;
 use serde_json::{Value, json};
 
 use super::background::Background;
 use super::halt::Halt;
-use super::masks::{MISPLACED_MASK, Restored, UNCOVERED};
 use super::stand_in::{self, Keys, RefusedCall};
-use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
+use crate::checkpoint::{Reason, Verdict};
 use crate::engine::Engine;
-use crate::extract::tool_call::{self, ToolCall};
 use crate::guardrail::Terms;
-use crate::report;
-use crate::scan::Detection;
 
 /// A model that has failed this often will not get there by itself.
 const MOST_REPAIRS: usize = 3;
@@ -99,116 +94,6 @@ impl Answer {
         let reason = format!("{}, and it did not run. Repair it and go on:{objections}", stand_in::LINE_START);
         let line = format!("{}, and has told the model why:{objections}", stand_in::LINE_START);
         Ok(Ruling { line: Some(line), call: Some(self.stand_in(call, &reason)?) })
-    }
-
-    /// A list of what is wrong with it, if anything is.
-    async fn objections_to(&mut self, call: &ToolUse, restored: &Restored) -> Result<Option<String>, Halt> {
-        if !call.input.is_object() {
-            return Ok(Some("\n- Its input is not whole, valid JSON.".into()));
-        }
-        let blocks_of = |input| tool_call::blocks([ToolCall { name: Some(&call.name), arguments: input }]);
-        let (mut blocks, restored_blocks) = match (blocks_of(&call.input), blocks_of(&restored.input)) {
-            (Ok(blocks), Ok(restored_blocks)) => (blocks, restored_blocks),
-            (Err(oversized), _) | (_, Err(oversized)) => return Ok(Some(format!("\n- {oversized}"))),
-        };
-        for block in &mut blocks {
-            block.path.get_or_insert_with(|| "tool call".into());
-        }
-
-        let mut verdict = Verdict { findings: self.written_masks(&restored_blocks), ..Verdict::default() };
-        if verdict.findings.is_empty() && !self.stays_masked(restored).await {
-            verdict.findings.extend(blocks.first().map(|block| self.written_mask(0, block, 0..0)));
-        }
-        let files = self.background.edited_files(&restored_blocks);
-        for file in &files {
-            if verdict.findings.is_empty() && self.uncovers_secret(file).await {
-                verdict.findings.push(self.engine.finding(0, file, &Detection::new(UNCOVERED, 0..0, Action::Block)));
-            }
-        }
-        if verdict.findings.is_empty() {
-            verdict = self.check_in_files(files).await;
-        }
-        if !verdict.findings.iter().any(Finding::blocks) && !blocks.is_empty() {
-            verdict.absorb(self.check_blocks(blocks).await, |index| index);
-        }
-
-        let is_blocked = verdict.findings.iter().any(Finding::blocks);
-        let objections = is_blocked.then(|| report::agent::list(&verdict.findings, Action::Block));
-        let outcome = if is_blocked { Ok(objections) } else { self.require_checked(&verdict).map(|()| None) };
-        self.record(verdict);
-        outcome
-    }
-
-    fn written_masks(&self, blocks: &[Block]) -> Vec<Finding> {
-        let finding = |(index, block)| Some(self.written_mask(index, block, self.background.masks.find_in(block)?));
-        blocks.iter().enumerate().filter_map(finding).collect()
-    }
-
-    fn written_mask(&self, index: usize, block: &Block, bytes: std::ops::Range<usize>) -> Finding {
-        self.engine.finding(index, block, &Detection::new(MISPLACED_MASK, bytes, Action::Block))
-    }
-
-    /// Whether each value that was put back would be found again with nothing but its own text around it. The file and
-    /// the client's history keep it, and the model will read both again.
-    async fn stays_masked(&self, restored: &Restored) -> bool {
-        for (text, values) in &restored.texts {
-            let found = self.masked_in(text).await;
-            if !values.iter().all(|value| found.contains(value.as_str())) {
-                return false;
-            }
-        }
-        true
-    }
-
-    /// Whether an edit leaves a secret in its file and takes away what marked it, as the name of a password does.
-    async fn uncovers_secret(&self, file: &Block) -> bool {
-        let before = file.previous.as_deref().unwrap_or_default();
-        let masked_before = self.masked_in(before).await;
-        if masked_before.is_empty() {
-            return false;
-        }
-        let masked_after = self.masked_in(&file.text).await;
-        // An edit that removes a password may leave the same word elsewhere.
-        let is_still_there = |value: &&str| file.text.matches(value).count() >= before.matches(value).count();
-        masked_before.difference(&masked_after).any(is_still_there)
-    }
-
-    /// The values that would be masked if a tool returned this text.
-    async fn masked_in<'a>(&self, text: &'a str) -> HashSet<&'a str> {
-        let block = Block { path: Some("message".into()), ..Block::new(Role::Context, text) };
-        let concealed = self.engine.conceal(vec![block], &self.terms()).await;
-        concealed.places.into_iter().flatten().filter_map(|bytes| text.get(bytes)).collect()
-    }
-
-    /// What the edits make unsafe in the files that they change. Its lines are those of the file as it was shown.
-    async fn check_in_files(&self, files: Vec<Block>) -> Verdict {
-        if files.is_empty() {
-            return Verdict::default();
-        }
-        let request = Request { only: Check::Unsafe.into(), ..Request::new(Boundary::Turn, files) };
-        let mut verdict = self.engine.check(request.clone(), &self.terms()).await;
-        let is_quoted = |finding: &Finding| self.background.is_quoted(finding, &request.blocks[finding.block].text);
-        verdict.findings.retain(|finding| finding.blocks() && !is_quoted(finding));
-        // This only adds to the check of the edits themselves, so a file that is too complex stops nothing.
-        verdict.unchecked.clear();
-        verdict
-    }
-
-    /// The blocks are checked with their masks, so that a secret which was in the file before is no finding.
-    async fn check_blocks(&self, blocks: Vec<Block>) -> Verdict {
-        let request = Request::new(Boundary::Turn, blocks);
-        let mut verdict = self.engine.check(request.clone(), &self.terms()).await;
-        verdict.findings.retain(|finding| {
-            let block = &request.blocks[finding.block];
-            // A command does its harm each time that it runs.
-            block.role == Role::Command || !self.background.is_quoted(finding, &block.text)
-        });
-
-        if !verdict.findings.iter().any(Finding::blocks) && verdict.take_gap(&Reason::AlreadyBlocked) {
-            let request = Request { only: Check::Guardrail.into(), ..request };
-            verdict.absorb(self.engine.check(request, &self.terms()).await, |index| index);
-        }
-        verdict
     }
 
     fn stand_in(&self, call: ToolUse, reason: &str) -> Result<ToolUse, Halt> {

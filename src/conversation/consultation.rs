@@ -150,9 +150,9 @@ impl Consultation<'_> {
 
     /// A secret that an exception left in the message is masked before the cut, since half of one is not found.
     fn tail_of(&self, message: &str, masker: &Masker) -> String {
-        let end = end_of(message.trim_end(), TAIL + LONGEST_SECRET);
+        let end = text::end_of(message.trim_end(), TAIL + LONGEST_SECRET);
         let found = self.engine.inspector().scanner().scan(Subject::plain(end)).secrets;
-        end_of(&mask(end, &masker.secrets_in(end, &found)), TAIL).to_owned()
+        text::end_of(&mask(end, &masker.secrets_in(end, &found)), TAIL).to_owned()
     }
 
     async fn ask(&self, questions: Vec<Question>, verdict: &mut Verdict, rewrites: &mut Rewrites) {
@@ -199,10 +199,6 @@ fn flag_lines(finding: &Finding, parts: &[Portion], rewrites: &mut Rewrites) {
             rewrites.flagged.entry(*place).or_default().push(own_lines);
         }
     }
-}
-
-fn end_of(text: &str, length: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(length))..]
 }
 
 /// As the engine counts them, for a text that is followed by a line end.

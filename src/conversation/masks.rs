@@ -4,7 +4,6 @@
 //! value, and the value is put back in an edit or a write of the file that it came from. Anywhere else, a mask would
 //! overwrite the real thing or send it away.
 
-use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -60,8 +59,13 @@ struct Anonymised {
 /// A tool's input with the values that belong in it.
 pub struct Restored {
     pub input: Value,
-    /// Each text that got values back, with those.
-    pub texts: Vec<(String, Vec<String>)>,
+    /// Those that got values back.
+    pub texts: Vec<RestoredText>,
+}
+
+pub struct RestoredText {
+    pub text: String,
+    pub values: Vec<String>,
 }
 
 impl Masks {
@@ -99,17 +103,18 @@ impl Masks {
 
     pub fn restored(&self, input: &Value) -> Restored {
         let mut input = input.clone();
-        let texts = RefCell::new(Vec::new());
+        let mut texts = Vec::new();
         if let Some(values) = tool_call::edited_file(&input).and_then(|file| self.values_by_file.get(file)) {
-            tool_call::rewrite_file_texts(&mut input, &|text| {
-                let (restored, put_back) = restore_in(text, values);
-                if !put_back.is_empty() {
-                    texts.borrow_mut().push((restored.clone(), put_back));
+            tool_call::rewrite_file_texts(&mut input, &mut |masked| {
+                let restored = restore_in(masked, values);
+                let text = restored.text.clone();
+                if !restored.values.is_empty() {
+                    texts.push(restored);
                 }
-                restored
+                text
             });
         }
-        Restored { input, texts: texts.into_inner() }
+        Restored { input, texts }
     }
 
     /// Where a mask stands that must not be there. Only that of a secret matters in text that is not written or run.
@@ -154,8 +159,7 @@ fn places_of<'a>(mask: &'a str, text: &'a str) -> impl Iterator<Item = Range<usi
     memchr::memmem::find_iter(text.as_bytes(), mask).map(move |start| start..start + mask.len())
 }
 
-/// The text with the values of its masks, and those values.
-fn restore_in(text: &str, values: &HashMap<String, String>) -> (String, Vec<String>) {
+fn restore_in(text: &str, values: &HashMap<String, String>) -> RestoredText {
     let mut restored = String::with_capacity(text.len());
     let mut put_back = Vec::new();
     let mut copied = 0;
@@ -166,5 +170,5 @@ fn restore_in(text: &str, values: &HashMap<String, String>) -> (String, Vec<Stri
             copied = bytes.end;
         }
     }
-    (restored + &text[copied..], put_back)
+    RestoredText { text: restored + &text[copied..], values: put_back }
 }

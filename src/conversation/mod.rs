@@ -15,6 +15,7 @@ mod consultation;
 mod dialect;
 mod halt;
 mod masks;
+mod objections;
 mod parts;
 mod prose;
 mod request;

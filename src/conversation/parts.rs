@@ -203,7 +203,7 @@ impl Parts {
                 self.add(pointer.to_owned(), Form::Plain, text, source);
             }
             Value::String(word) if !word.is_empty() => {
-                let opening = format!("{} = \"", text::plain(end_of(name).into()));
+                let opening = format!("{} = \"", text::plain(text::end_of(name, LONGEST_NAME).into()));
                 self.add(pointer.to_owned(), Form::Named(opening.len()), &format!("{opening}{word}\""), source);
             }
             Value::Array(items) => {
@@ -267,13 +267,9 @@ fn is_reminder(text: &str) -> bool {
 }
 
 fn may_be_credential(name: &str, value: &str) -> bool {
-    let name = end_of(name).to_ascii_lowercase();
+    let name = text::end_of(name, LONGEST_NAME).to_ascii_lowercase();
     let is_one_value = value.len() <= LONGEST_CREDENTIAL && !value.contains(['\n', '\r', '\0', '"']);
     is_one_value && CREDENTIAL_NAMES.iter().any(|word| name.contains(word))
-}
-
-fn end_of(name: &str) -> &str {
-    &name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST_NAME))..]
 }
 
 fn child(pointer: &str, field: &str) -> String {

@@ -80,8 +80,7 @@ impl Prose {
         };
         if self.checking == Checking::GuardrailAtEnd && has_guardrail(answer) {
             let verdict = self.check.check_whole(Check::Guardrail.into(), &answer.engine, &answer.terms()).await;
-            let is_blocked = verdict.findings.iter().any(Finding::blocks);
-            let outcome = if is_blocked {
+            let outcome = if verdict.is_blocked() {
                 Err(Halt::refusal(WITHHELD, &verdict.findings))
             } else {
                 answer.require_checked(&verdict)

@@ -18,7 +18,7 @@ use super::halt::Halt;
 use super::masks::Masks;
 use super::parts::{Client, Parts};
 use super::stand_in::{self, Keys};
-use crate::checkpoint::{Action, Check, Edit, Finding, Reason, Unchecked, Verdict};
+use crate::checkpoint::{Action, Check, Edit, Reason, Unchecked, Verdict};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
 use crate::pool;
@@ -89,7 +89,7 @@ pub async fn screen(
     });
 
     let mut halt = Halt::require_checked(&verdict, engine.inspector().policy()).err();
-    if halt.is_none() && verdict.findings.iter().any(Finding::blocks) {
+    if halt.is_none() && verdict.is_blocked() {
         halt =
             Some(Halt::refusal("refused your last message. Send it again without the following:", &verdict.findings));
     }

@@ -110,7 +110,7 @@ pub fn edited_file(arguments: &Value) -> Option<&str> {
 }
 
 /// Rewrites the arguments that hold the old or the new text of that file, also in a list of edits.
-pub fn rewrite_file_texts(arguments: &mut Value, rewrite: &impl Fn(&str) -> String) {
+pub fn rewrite_file_texts(arguments: &mut Value, rewrite: &mut impl FnMut(&str) -> String) {
     for (name, value) in arguments.as_object_mut().into_iter().flatten() {
         match value {
             Value::String(text) if OLD_TEXTS.contains(&name.as_str()) || NEW_TEXTS.contains(&name.as_str()) => {

@@ -24,7 +24,7 @@ pub fn blocks(body: &Value) -> Result<Vec<Block>, &'static str> {
 pub fn reply(blocks: &[Block], verdict: &Verdict) -> Value {
     let edits = verdict.edits();
     let edited = |(index, block): (usize, &Block)| json!({ "text": Edit::apply(&block.text, edits.iter().filter(|edit| edit.block == index)) });
-    let (reason, outputs) = if verdict.findings.iter().any(Finding::blocks) {
+    let (reason, outputs) = if verdict.is_blocked() {
         let text = format!("turnstop refused this text:{}", report::agent::list(&verdict.findings, Action::Block));
         ("Guardrail blocked.", vec![json!({ "text": text })])
     } else if !edits.is_empty() {

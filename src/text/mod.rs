@@ -63,6 +63,11 @@ pub fn merge_ranges(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges
 }
 
+/// The last `length` bytes, or fewer where that would cut a character.
+pub fn end_of(text: &str, length: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(length))..]
+}
+
 /// A line without what tools put before it: a number with a tab, a bar or an arrow, or `path:12:`.
 pub fn without_line_number(line: &str) -> &str {
     let after_path = line.split_once(':').filter(|(path, _)| !path.contains(char::is_whitespace));

@@ -137,7 +137,7 @@ fn texts_of(content: &Value) -> Vec<&str> {
 /// The strings of a tool's definition, a line each. A bare word keeps its name, with which it may be a credential.
 fn describe(name: &str, value: &Value) -> String {
     // Each item of an array repeats the name, and only its end can mark a credential.
-    let name = &name[name.ceil_char_boundary(name.len().saturating_sub(64))..];
+    let name = crate::text::end_of(name, 64);
     match value {
         Value::String(_) if name == "type" => String::new(),
         Value::String(text) if text.contains(char::is_whitespace) && !name.eq_ignore_ascii_case("authorization") => {

@@ -4,7 +4,7 @@
 use super::messages::Conversation;
 use super::redact::Masked;
 use super::{Call, Reply};
-use crate::checkpoint::{Action, Block, Finding, Verdict};
+use crate::checkpoint::{Action, Block, Verdict};
 use crate::conversation::Consultation;
 use crate::engine::Engine;
 use crate::guardrail::Terms;
@@ -21,7 +21,7 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
     let Conversation { blocks, user_messages, .. } = &conversation;
     let rewrites =
         Consultation { blocks, user_messages, engine, terms, secrets: &secrets, size }.run(&mut verdict).await;
-    if verdict.findings.iter().any(Finding::blocks) {
+    if verdict.is_blocked() {
         return (
             Reply::refusal("refused your last message. Send it again without the following:", &verdict.findings),
             verdict,

@@ -60,7 +60,7 @@ pub async fn check(
     }
     verdict.findings.extend(masked_findings.into_iter().map(|finding| Finding { action, ..finding }));
 
-    let reply = if verdict.findings.iter().any(Finding::blocks) {
+    let reply = if verdict.is_blocked() {
         Reply::refusal("withheld the model's answer. Ask again, and name this fix:", &verdict.findings)
     } else if is_masked {
         for edits in edits.chunk_by(|a, b| a.block == b.block) {

@@ -144,7 +144,8 @@ pub fn joined(source: &Source<'_>, mut places: Vec<usize>) -> Vec<Decoded> {
 
 /// The stretches that hold percent or backslash escapes, decoded.
 pub fn unescaped(text: &str) -> impl Iterator<Item = Decoded> {
-    let (bytes, mut done) = (text.as_bytes(), 0);
+    let bytes = text.as_bytes();
+    let mut done = 0;
     memchr::memchr2_iter(b'%', b'\\', bytes).filter_map(move |at| {
         let is_hiding = at >= done && escape(&bytes[at..]).is_some_and(|(byte, _)| hides(&bytes[at..], byte));
         is_hiding.then(|| unescape(text, at, done)).inspect(|decoded| done = decoded.whole.end.max(at + 1))
@@ -153,18 +154,22 @@ pub fn unescaped(text: &str) -> impl Iterator<Item = Decoded> {
 
 /// The long runs of the characters of base64, in either alphabet.
 pub fn base64_runs(text: &[u8]) -> Vec<Range<usize>> {
-    let (mut runs, mut done) = (Vec::new(), 0);
-    let (mut follows_full_word, mut at) = (false, 0);
+    let mut runs = Vec::new();
+    let mut done = 0;
+    let mut follows_full_word = false;
+    let mut at = 0;
     // Sixteen bytes are classed at a time, which compiles to a few vector instructions.
     for pair in text.as_chunks::<16>().0 {
         let classes = u128::from_le_bytes(pair.map(|byte| if is_base64(byte) { 0xff } else { 0 }));
-        let (first, second) = (classes as u64 == u64::MAX, (classes >> 64) as u64 == u64::MAX);
+        let first = classes as u64 == u64::MAX;
+        let second = (classes >> 64) as u64 == u64::MAX;
         if first & (follows_full_word | second) && at >= done {
             let run = base64_run(text, at, done);
             done = run.end;
             runs.extend((run.len() >= SHORTEST_BASE64).then_some(run));
         }
-        (follows_full_word, at) = (second, at + 16);
+        follows_full_word = second;
+        at += 16;
     }
     // A run at the very end may cover no whole pair.
     if let Some(last) = text[done.max(at.saturating_sub(1))..].iter().position(|&byte| is_base64(byte)) {
@@ -195,8 +200,11 @@ fn escape(text: &[u8]) -> Option<(u8, usize)> {
 /// Decodes the line around an escape. On a long line it goes on for as long as escapes keep coming.
 fn unescape(text: &str, first: usize, done: usize) -> Decoded {
     let line = line_around(text, first, ESCAPE_REACH);
-    let (start, mut end) = (line.start.max(text.ceil_char_boundary(done)).min(first), line.end);
-    let (mut decoded, mut escapes, mut copied) = (String::new(), Vec::new(), start);
+    let start = line.start.max(text.ceil_char_boundary(done)).min(first);
+    let mut end = line.end;
+    let mut decoded = String::new();
+    let mut escapes = Vec::new();
+    let mut copied = start;
     let mut from = start;
     while let Some(at) =
         text.as_bytes().get(from..end).and_then(|rest| memchr::memchr2(b'%', b'\\', rest)).map(|at| from + at)
@@ -205,7 +213,8 @@ fn unescape(text: &str, first: usize, done: usize) -> Decoded {
         if let Some((byte, length)) = escape(&text.as_bytes()[at..]) {
             decoded.push_str(&text[copied..at]);
             decoded.push(byte.into());
-            (copied, from) = (at + length, at + length);
+            copied = at + length;
+            from = copied;
             escapes.push(Jump { decoded: decoded.len(), original: copied });
             if copied + ESCAPE_REACH / 2 > end {
                 end = line_around(text, copied, ESCAPE_REACH).end;
@@ -229,7 +238,8 @@ const fn is_base64(byte: u8) -> bool {
 fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
     // One byte at a time, a table is the faster.
     const TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0);
+        let mut table = [false; 256];
+        let mut byte = 0;
         while byte < 256 {
             table[byte] = is_base64(byte as u8);
             byte += 1;
@@ -240,7 +250,8 @@ fn base64_run(text: &[u8], inside: usize, done: usize) -> Range<usize> {
     let length = |from: usize| text[from..].iter().take_while(is_inside).count();
     let mut start = inside - text[done..inside].iter().rev().take_while(is_inside).count();
     start += usize::from(start > 0 && text[start - 1] == b'\\' && matches!(text[start], b'n' | b't'));
-    let (mut line, mut end) = (start, inside + length(inside));
+    let mut line = start;
+    let mut end = inside + length(inside);
     while end - line >= 60 && (end - line).is_multiple_of(4) && matches!(text.get(end), Some(b'\r' | b'\n')) {
         line = end + text[end..].iter().take(80).take_while(|byte| byte.is_ascii_whitespace()).count();
         let next = line + length(line);
