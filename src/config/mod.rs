@@ -22,7 +22,7 @@ pub use operations::{
     AuthSettings, ClaimRules, GatewaySettings, OidcSettings, ServerSettings, Share, StoreSettings, TlsSettings,
 };
 pub use policy::{Exception, OnUndecided, Policy, Routing};
-pub use proxy::ProxySettings;
+pub use proxy::{KeyedUpstream, ProxySettings};
 pub use settings::{ClientSettings, Limits, RuleSettings, Settings, cache_folder, user_folder};
 pub use values::{HashKey, HttpUrl, Secret, is_loopback};
 

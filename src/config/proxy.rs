@@ -8,7 +8,8 @@ use super::values::{HttpUrl, Secret};
 #[serde(default, deny_unknown_fields)]
 pub struct ProxySettings {
     pub bedrock: Option<BedrockUpstream>,
-    pub anthropic: Option<AnthropicUpstream>,
+    pub anthropic: Option<KeyedUpstream>,
+    pub openai: Option<KeyedUpstream>,
 }
 
 /// The region and the credentials are those of `[bedrock]`.
@@ -20,7 +21,7 @@ pub struct BedrockUpstream {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AnthropicUpstream {
+pub struct KeyedUpstream {
     pub endpoint: Option<HttpUrl>,
     /// Without one, the caller's own passes through.
     pub api_key: Option<Secret>,

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::background::Background;
+use super::dialect::{Content, Dialect};
 use super::halt::Halt;
-use super::stand_in::{self, Keys, RefusedCall};
+use super::stand_in::{self, Keys};
+use super::unmask;
 use crate::checkpoint::{Reason, Verdict};
 use crate::engine::Engine;
+use crate::extract::tool_call::ToolCall;
 use crate::guardrail::Terms;
 
 /// A model that has failed this often will not get there by itself.
@@ -21,6 +24,7 @@ const HELD_BACK: &str = "This call did not run, since turnstop refused an earlie
 
 pub struct Answer {
     pub(super) engine: Engine,
+    dialect: &'static dyn Dialect,
     terms: Terms,
     keys: Keys,
     pub(super) background: Background,
@@ -40,25 +44,25 @@ enum Calls {
     GivenUp,
 }
 
-pub struct ToolUse {
-    pub id: String,
-    pub name: String,
-    /// Anything but an object is JSON that the model broke.
-    pub input: Value,
-}
-
 /// What the client gets for a tool call.
 #[derive(Default)]
 pub struct Ruling {
     /// A line for the person.
     pub line: Option<String>,
-    /// The call, with its masks undone, or a stand-in.
-    pub call: Option<ToolUse>,
+    /// The call's block, with its masks undone, or a stand-in.
+    pub call: Option<Value>,
 }
 
 impl Answer {
-    pub fn new(engine: Engine, terms: Terms, keys: Keys, background: Background) -> Self {
-        Self { engine, terms, keys, background, secrets: Vec::new(), verdict: Verdict::default(), calls: Calls::None }
+    pub fn new(
+        dialect: &'static dyn Dialect,
+        engine: Engine,
+        terms: Terms,
+        keys: Keys,
+        background: Background,
+    ) -> Self {
+        let verdict = Verdict::default();
+        Self { engine, dialect, terms, keys, background, secrets: Vec::new(), verdict, calls: Calls::None }
     }
 
     /// Whether its calls were all dropped, so that the turn must end.
@@ -66,21 +70,30 @@ impl Answer {
         self.calls == Calls::GivenUp
     }
 
-    pub async fn rule_on(&mut self, call: ToolUse) -> Result<Ruling, Halt> {
+    /// For the block of a tool call.
+    pub async fn rule_on(&mut self, mut block: Value) -> Result<Ruling, Halt> {
+        let Content::Call(call) = self.dialect.content(&block) else {
+            return Err(Halt::Undecided("turnstop could not read one of the model's tool calls".into()));
+        };
         match self.calls {
             Calls::GivenUp => return Ok(Ruling::default()),
             // It may depend on the one that did not run.
-            Calls::OneRefused => return Ok(Ruling { line: None, call: Some(self.stand_in(call, HELD_BACK)?) }),
+            Calls::OneRefused => return Ok(Ruling { line: None, call: Some(self.stand_in(block, HELD_BACK)?) }),
             Calls::None | Calls::AllPassed => {}
         }
 
-        let restored = self.background.masks.restored(&call.input);
-        let Some(objections) = self.objections_to(&call, &restored).await? else {
+        let input = call.input.read(&block);
+        let tool_call = ToolCall { name: Some(call.name), arguments: &input };
+        let restored = unmask::restored(&tool_call, &self.background.masks);
+        let Some(objections) = self.objections_to(&tool_call, &restored).await? else {
             self.calls = Calls::AllPassed;
-            return Ok(Ruling { line: None, call: Some(ToolUse { input: restored.input, ..call }) });
+            if !restored.texts.is_empty() {
+                call.input.write(&mut block, restored.input);
+            }
+            return Ok(Ruling { line: None, call: Some(block) });
         };
         if self.background.is_tool_forced {
-            return Err(Halt::Refused(format!("{}:{objections}", stand_in::LINE_START)));
+            return Err(Halt::Refused(format!("turnstop refused this call:{objections}")));
         }
         // A call that has gone out needs its result, so the turn cannot end after one.
         if self.background.repairs_in_a_row >= MOST_REPAIRS && self.calls == Calls::None {
@@ -91,16 +104,14 @@ impl Answer {
         }
 
         self.calls = Calls::OneRefused;
-        let reason = format!("{}, and it did not run. Repair it and go on:{objections}", stand_in::LINE_START);
-        let line = format!("{}, and has told the model why:{objections}", stand_in::LINE_START);
-        Ok(Ruling { line: Some(line), call: Some(self.stand_in(call, &reason)?) })
+        let reason = format!("turnstop refused this call, and it did not run. Repair it and go on:{objections}");
+        let line = format!("{}{objections}", stand_in::LINE_START);
+        Ok(Ruling { line: Some(line), call: Some(self.stand_in(block, &reason)?) })
     }
 
-    fn stand_in(&self, call: ToolUse, reason: &str) -> Result<ToolUse, Halt> {
-        let input = if call.input.is_object() { call.input } else { json!({}) };
-        let refused = RefusedCall { name: call.name, input, reason: reason.to_owned() };
-        let input = self.keys.seal(&call.id, &refused).ok_or(Halt::Undecided(Reason::InternalError.to_string()))?;
-        Ok(ToolUse { id: call.id, name: stand_in::TOOL.into(), input })
+    fn stand_in(&self, block: Value, reason: &str) -> Result<Value, Halt> {
+        stand_in::make(block, reason, self.dialect, &self.keys)
+            .ok_or(Halt::Undecided(Reason::InternalError.to_string()))
     }
 
     pub(super) fn remember_secrets(&mut self, secrets: Vec<String>) -> Result<(), Halt> {

@@ -1,51 +1,84 @@
 //! What a vendor's protocol must tell, and be able to write.
 //!
-//! A request has `messages`, each with a `role` and a `content` that is a string or a list of blocks. An answer is such
-//! a list too, or a stream of [`Frame`]s in which the blocks follow each other.
+//! A request has a history, which is a list of [`Row`]s. A row holds blocks, or is one itself. An answer is a list of
+//! blocks too.
 
-use serde_json::Value;
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use crate::text;
 
 pub trait Dialect: Send + Sync {
+    /// The field of a request that holds its history.
+    fn history(&self) -> &'static str {
+        "messages"
+    }
+
+    fn row(&self, row: &Value) -> Row {
+        Row { speaker: Speaker::of(row), contents: &["/content"] }
+    }
+
     fn content<'a>(&self, block: &'a Value) -> Content<'a>;
 
-    /// Whether a field beside `messages` only steers the call, and holds no text for the model.
+    /// Whether a field beside the history only steers the call, and holds no text for the model.
     fn is_setting(&self, field: &str) -> bool;
 
     /// Whether a request names the one tool that the model must call.
     fn forces_tool(&self, request: &Value) -> bool;
 
+    /// As it stands in an answer.
     fn text_block(&self, text: &str) -> Value;
 
-    /// Gives a call's block another tool and input, under the same id.
-    fn set_call(&self, block: &mut Value, name: &str, input: Value);
+    fn call_block(&self, id: &str, name: &str, input: &Value) -> Value;
 
-    /// Makes a result's block an error with this text.
-    fn set_error(&self, block: &mut Value, text: &str);
+    /// Makes a result's block the failure of this call, with this text.
+    fn set_error(&self, result: &mut Value, call: &Value, text: &str);
 
-    /// The blocks of a whole answer.
-    fn blocks_of<'a>(&self, answer: &'a mut Value) -> Option<&'a mut Vec<Value>>;
+    /// Takes the blocks out of a whole answer. `None` if it is not one.
+    fn take_blocks(&self, answer: &mut Value) -> Option<Vec<Value>>;
 
-    /// The pointers of a block's further texts, which a client shows as the model's own.
-    fn cited_texts(&self, _block: &Value) -> Vec<String> {
+    fn set_blocks(&self, answer: &mut Value, blocks: Vec<Value>);
+
+    /// For a block of an answer that is no text itself, the pointers of the model's texts in it.
+    fn inner_texts(&self, _block: &Value) -> Vec<String> {
         Vec::new()
     }
 
-    /// For a whole answer, or the frame of [`Event::Stop`].
+    /// For a whole answer, or the frame of a stream that says why it stopped.
     fn set_stop_reason(&self, answer: &mut Value, reason: StopReason);
 
-    /// A whole answer that no model gave, with no blocks yet.
-    fn empty_answer(&self, model: &str) -> Value;
+    /// A whole answer to this request that no model gave, with no blocks yet.
+    fn empty_answer(&self, request: &Value) -> Value;
+}
 
-    fn event<'a>(&self, frame: &'a Frame) -> Event<'a>;
+pub struct Row {
+    pub speaker: Speaker,
+    /// The pointers of its contents. Each is a string, a block or a list of blocks.
+    pub contents: &'static [&'static str],
+}
 
-    /// The name of the field that numbers a frame's block.
-    fn index_field(&self) -> &'static str;
+impl Row {
+    /// The contents of a row that is a block itself.
+    pub const ITSELF: &'static [&'static str] = &[""];
+}
 
-    /// What stands for an event, without its block's number. That may be nothing.
-    fn frames(&self, event: Event<'_>) -> Vec<Frame>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Speaker {
+    /// A person, or a tool.
+    User,
+    Model,
+    System,
+}
 
-    /// A frame that keeps a client waiting while no block is open. Without one, an empty text block is used.
-    fn keep_alive(&self) -> Option<Frame>;
+impl Speaker {
+    pub fn of(row: &Value) -> Self {
+        match row["role"].as_str() {
+            Some("user" | "tool" | "function") => Self::User,
+            Some("assistant") => Self::Model,
+            _ => Self::System,
+        }
+    }
 }
 
 /// What a block is. Pointers lead from the block.
@@ -54,70 +87,66 @@ pub enum Content<'a> {
         text: &'a str,
         pointer: &'static str,
     },
-    Call {
-        id: &'a str,
-        name: &'a str,
-        input: &'static str,
-    },
-    /// Its content is a string or a list of blocks.
+    Call(Call<'a>),
+    /// Its content is a string, a block or a list of blocks.
     Result {
         id: &'a str,
         content: &'static str,
     },
-    /// A text file in base64.
+    /// A text file in base64, which may be a data URL.
     EncodedText(&'static str),
     /// An image, or a file that is not text, with the pointer to its bytes.
     Binary(&'static str),
-    /// The model's own reasoning, which is signed and must come back as it was.
-    Reasoning,
+    /// It must reach the provider as it is: the model's signed reasoning, or the credentials for a provider's tool.
+    Opaque,
     Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub id: &'a str,
+    pub name: &'a str,
+    pub input: Input,
+}
+
+/// Where a call's block holds its input.
+#[derive(Clone, Copy)]
+pub enum Input {
+    Plain(&'static str),
+    JsonInString(&'static str),
+}
+
+impl Input {
+    pub fn pointer(self) -> &'static str {
+        let (Self::Plain(pointer) | Self::JsonInString(pointer)) = self;
+        pointer
+    }
+
+    /// A null stands for JSON that the model broke.
+    pub fn read(self, block: &Value) -> Cow<'_, Value> {
+        match (self, block.pointer(self.pointer()).unwrap_or(&Value::Null)) {
+            (Self::JsonInString(_), Value::String(json)) => Cow::Owned(Self::parse(json)),
+            (_, input) => Cow::Borrowed(input),
+        }
+    }
+
+    pub fn write(self, block: &mut Value, input: Value) {
+        if let Some(field) = block.pointer_mut(self.pointer()) {
+            *field = if let Self::JsonInString(_) = self { input.to_string().into() } else { input };
+        }
+    }
+
+    /// Anything but an object becomes a null. A tool without arguments may get no JSON at all.
+    pub fn parse(json: &str) -> Value {
+        if json.trim().is_empty() {
+            return json!({});
+        }
+        serde_json::from_str(&text::mend_json(json)).ok().filter(Value::is_object).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StopReason {
     EndOfTurn,
     Intervention,
-}
-
-/// One message of a stream.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Frame {
-    pub name: String,
-    pub data: Value,
-}
-
-impl Frame {
-    pub fn new(name: &str, data: Value) -> Self {
-        Self { name: name.to_owned(), data }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Event<'a> {
-    Begin {
-        model: &'a str,
-    },
-    /// It may bring text already.
-    TextStart(&'a str),
-    Text(&'a str),
-    CallStart {
-        id: &'a str,
-        name: &'a str,
-        /// The call's input, unless parts of JSON follow.
-        input: Option<&'a Value>,
-    },
-    /// The next part of a call's JSON.
-    CallInput(&'a str),
-    /// Any other frame of a block, such as reasoning.
-    OtherInBlock,
-    BlockEnd,
-    /// The model has finished, and says why.
-    Stop,
-    /// What comes after that, such as the usage.
-    Trailer,
-    /// The upstream's own error, which ends the stream.
-    Error,
-    /// It holds content where none is looked for.
-    Unreadable,
-    Other,
 }

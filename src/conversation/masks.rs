@@ -1,18 +1,16 @@
 //! Masks that are stable for their value, and reversible in one place.
 //!
 //! An agent must be able to edit a file around a secret that it cannot see. So a mask carries a keyed hash of its
-//! value, and the value is put back in an edit or a write of the file that it came from. Anywhere else, a mask would
+//! value, and `unmask` puts the value back in a change of the file that it came from. Anywhere else, a mask would
 //! overwrite the real thing or send it away.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
 use super::consultation::NOTICE;
 use crate::checkpoint::{Block, Role};
-use crate::extract::tool_call;
 use crate::scan::MASK;
 use crate::scan::rules::About;
 use crate::store::Keyring;
@@ -26,7 +24,7 @@ pub const MISPLACED_MASK: About<'static> = About::secret(
     RULE_ID,
     MESSAGE,
     "Edit around it, or read the value from the environment. To keep a secret's mask in its own file, read that file \
-    with a tool first, and keep the name before the mask as it is.",
+    with a tool first or quote the mask's line in the patch, and keep the name before the mask as it is.",
 );
 pub const UNCOVERED: About<'static> = About::secret(
     "masked-secret-uncovered",
@@ -38,7 +36,9 @@ const TAG_BYTES: usize = 6;
 /// What a request's masks stand for.
 #[derive(Default)]
 pub struct Masks {
-    /// For each file, the values of the masks that can be undone in it.
+    /// The values of the masks that can be undone.
+    values: HashMap<String, String>,
+    /// Those that came from a known file.
     values_by_file: HashMap<Arc<str>, HashMap<String, String>>,
     /// All masks of secrets, and the notice if lines were removed.
     issued: HashSet<String>,
@@ -56,18 +56,6 @@ struct Anonymised {
     is_also_literal: bool,
 }
 
-/// A tool's input with the values that belong in it.
-pub struct Restored {
-    pub input: Value,
-    /// Those that got values back.
-    pub texts: Vec<RestoredText>,
-}
-
-pub struct RestoredText {
-    pub text: String,
-    pub values: Vec<String>,
-}
-
 impl Masks {
     /// The mask for a secret. With a file, it can be undone there.
     pub fn hide(&mut self, value: &str, file: Option<&Arc<str>>, keyring: &Keyring) -> String {
@@ -75,8 +63,11 @@ impl Masks {
         let tag: String = key.as_bytes()[..TAG_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
         let mask = format!("{} {tag}]", opening());
         // Several lines, as a tool shows them, have numbers between them that the file does not.
-        if let Some(file) = file.filter(|_| !value.contains('\n')) {
-            self.values_by_file.entry(file.clone()).or_default().insert(mask.clone(), value.to_owned());
+        if !value.contains('\n') {
+            self.values.insert(mask.clone(), value.to_owned());
+            if let Some(file) = file {
+                self.values_by_file.entry(file.clone()).or_default().insert(mask.clone(), value.to_owned());
+            }
         }
         self.issued.insert(mask.clone());
         mask
@@ -101,20 +92,17 @@ impl Masks {
         }
     }
 
-    pub fn restored(&self, input: &Value) -> Restored {
-        let mut input = input.clone();
-        let mut texts = Vec::new();
-        if let Some(values) = tool_call::edited_file(&input).and_then(|file| self.values_by_file.get(file)) {
-            tool_call::rewrite_file_texts(&mut input, &mut |masked| {
-                let restored = restore_in(masked, values);
-                let text = restored.text.clone();
-                if !restored.values.is_empty() {
-                    texts.push(restored);
-                }
-                text
-            });
-        }
-        Restored { input, texts }
+    pub fn has_values(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    pub fn value_of(&self, mask: &str) -> Option<&str> {
+        self.values.get(mask).map(String::as_str)
+    }
+
+    /// By their masks, the values that a tool has read from this file.
+    pub fn values_in(&self, file: &str) -> Option<&HashMap<String, String>> {
+        self.values_by_file.get(file)
     }
 
     /// Where a mask stands that must not be there. Only that of a secret matters in text that is not written or run.
@@ -143,7 +131,8 @@ fn opening() -> &'static str {
     MASK.trim_end_matches(']')
 }
 
-fn of_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
+/// Where the masks of secrets stand.
+pub fn of_secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     let longest = opening().len() + " ]".len() + 2 * TAG_BYTES;
     places_of(opening(), text).map(move |opening| {
         let near = &text.as_bytes()[opening.start..text.len().min(opening.start + longest)];
@@ -157,18 +146,4 @@ fn of_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 fn places_of<'a>(mask: &'a str, text: &'a str) -> impl Iterator<Item = Range<usize>> {
     memchr::memmem::find_iter(text.as_bytes(), mask).map(move |start| start..start + mask.len())
-}
-
-fn restore_in(text: &str, values: &HashMap<String, String>) -> RestoredText {
-    let mut restored = String::with_capacity(text.len());
-    let mut put_back = Vec::new();
-    let mut copied = 0;
-    for bytes in of_secrets(text) {
-        if let Some(value) = values.get(&text[bytes.clone()]) {
-            restored.extend([&text[copied..bytes.start], value]);
-            put_back.push(value.clone());
-            copied = bytes.end;
-        }
-    }
-    RestoredText { text: restored + &text[copied..], values: put_back }
 }

@@ -11,6 +11,7 @@
 
 mod answer;
 mod background;
+mod client;
 mod consultation;
 mod dialect;
 mod halt;
@@ -22,13 +23,15 @@ mod request;
 pub mod splitter;
 mod stand_in;
 mod stream;
+mod unmask;
 
-pub use answer::{Answer, Ruling, ToolUse};
+pub use answer::{Answer, Ruling};
+pub use background::Background;
+pub use client::Client;
 pub use consultation::{Consultation, NOTICE, Rewrites};
-pub use dialect::{Content, Dialect, Event, Frame, StopReason};
+pub use dialect::{Call, Content, Dialect, Input, Row, Speaker, StopReason};
 pub use halt::Halt;
 pub use masks::WRITTEN_MASK;
-pub use parts::Client;
 pub use prose::{Checking, Prose};
 pub use request::{Screened, screen};
 pub use stand_in::Keys;

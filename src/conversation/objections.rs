@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::answer::{Answer, ToolUse};
+use super::answer::Answer;
 use super::halt::Halt;
-use super::masks::{MISPLACED_MASK, Restored, RestoredText, UNCOVERED};
+use super::masks::{MISPLACED_MASK, UNCOVERED};
+use super::unmask::{Restored, RestoredText};
 use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
 use crate::extract::tool_call::{self, ToolCall};
 use crate::report;
@@ -14,12 +15,16 @@ use crate::scan::Detection;
 
 impl Answer {
     /// A list of what is wrong with it, if anything is.
-    pub(super) async fn objections_to(&mut self, call: &ToolUse, restored: &Restored) -> Result<Option<String>, Halt> {
-        if !call.input.is_object() {
+    pub(super) async fn objections_to(
+        &mut self,
+        call: &ToolCall<'_>,
+        restored: &Restored,
+    ) -> Result<Option<String>, Halt> {
+        if call.arguments.is_null() {
             return Ok(Some("\n- Its input is not whole, valid JSON.".into()));
         }
-        let blocks_of = |input| tool_call::blocks([ToolCall { name: Some(&call.name), arguments: input }]);
-        let (mut blocks, restored_blocks) = match (blocks_of(&call.input), blocks_of(&restored.input)) {
+        let blocks_of = |arguments| tool_call::blocks([ToolCall { arguments, ..*call }]);
+        let (mut blocks, restored_blocks) = match (blocks_of(call.arguments), blocks_of(&restored.input)) {
             (Ok(blocks), Ok(restored_blocks)) => (blocks, restored_blocks),
             (Err(oversized), _) | (_, Err(oversized)) => return Ok(Some(format!("\n- {oversized}"))),
         };

@@ -7,19 +7,25 @@ use base64::prelude::BASE64_STANDARD;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::dialect::{Content, Dialect};
+use super::client::Client;
+use super::dialect::{Call, Content, Dialect, Input, Speaker};
 use crate::checkpoint::{Block, Edit, Role};
 use crate::extract::tool_call;
 use crate::text;
 
 /// These say what an object is, or tie it to another. A provider refuses a request in which one is a mask.
-const STRUCTURE: [&str; 15] = [
+const STRUCTURE: [&str; 20] = [
     "type",
     "role",
     "id",
     "name",
     "tool_use_id",
     "toolUseId",
+    "call_id",
+    "tool_call_id",
+    "namespace",
+    "phase",
+    "detail",
     "cache_control",
     "media_type",
     "format",
@@ -32,9 +38,6 @@ const STRUCTURE: [&str; 15] = [
 ];
 /// Under these names stands a tool's own JSON.
 const FREE_VALUES: [&str; 4] = ["input", "input_examples", "default", "examples"];
-/// Claude Code puts files and instructions of its own between these in a person's message. They would look like an
-/// attack.
-const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 /// Under a name with one of these, even a value with spaces is shown with its name.
 const CREDENTIAL_NAMES: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "auth"];
 const LONGEST_CREDENTIAL: usize = 4096;
@@ -42,13 +45,6 @@ const LONGEST_CREDENTIAL: usize = 4096;
 const LONGEST_NAME: usize = 64;
 /// Each part holds its pointer, which the names of the fields above it could make of any length.
 const MOST_POINTER_BYTES: usize = 32 << 20;
-
-/// What has sent a request, as far as that matters to its reading.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Client {
-    ClaudeCode,
-    Other,
-}
 
 #[derive(Default)]
 pub struct Parts {
@@ -61,20 +57,31 @@ pub struct Parts {
     pub is_last_answered: bool,
     /// Images, and files that are not text.
     pub binary_count: usize,
-    has_reminders: bool,
+    client: Client,
+    /// The inputs of calls that a string holds as JSON.
+    decoded: Vec<Decoded>,
     /// The pointers of refused calls, and of their results.
     refused: HashSet<String>,
     pointer_bytes: usize,
     /// By the id of a tool call, the file that it is about.
     files_of_calls: HashMap<String, Option<Arc<str>>>,
-    /// The pointer of the current block's main field, which the walk over its other fields leaves out.
-    already_read: Option<String>,
-    /// Whether the message before the current one is the model's.
+    /// The pointers of the current block's main fields, which the walk over its other fields leaves out.
+    already_read: Vec<String>,
+    /// Whether the model has spoken since the person last did.
     has_answer: bool,
 }
 
-pub struct Part {
+struct Decoded {
+    /// That of the string.
     pointer: String,
+    json: Value,
+    has_changed: bool,
+}
+
+pub struct Part {
+    /// It leads from the body, or from the decoded JSON with this index.
+    pointer: String,
+    decoded: Option<usize>,
     form: Form,
     pub source: Source,
 }
@@ -92,7 +99,8 @@ enum Form {
     Plain,
     /// A bare word says little, so its block reads `name = "word"`. The word starts at this offset.
     Named(usize),
-    Base64,
+    /// With what stands before the bytes in a data URL.
+    Base64(String),
 }
 
 /// Whether the fields of a value are the protocol's, or a tool's own.
@@ -106,52 +114,78 @@ impl Parts {
     /// `None` if the body has too many parts to hold.
     pub fn of(body: &Value, dialect: &dyn Dialect, client: Client, refused: HashSet<String>) -> Option<Self> {
         let mut parts = Self { refused, ..Self::default() };
+        let history = dialect.history();
         for (field, value) in body.as_object().into_iter().flatten() {
-            if field != "messages" && !dialect.is_setting(field) {
-                parts.add_strings(&child("", field), field, value, &Source::default(), Fields::Protocol);
+            let pointer = child("", field);
+            if field == history || dialect.is_setting(field) {
+                continue;
+            } else if value.as_array().is_some_and(|list| list.iter().all(Value::is_object)) {
+                parts.add_content(&pointer, value, &Source::default(), dialect);
+            } else {
+                parts.add_strings(&pointer, field, value, &Source::default(), Fields::Protocol);
             }
         }
-        // A gateway drops the header that names the client, but keeps the system prompt, which explains the tag.
-        let explains_reminders = parts.blocks.iter().any(|block| block.text.contains(REMINDER[0]));
-        parts.has_reminders = client == Client::ClaudeCode || explains_reminders;
-        for (index, message) in body["messages"].as_array().into_iter().flatten().enumerate() {
-            parts.add_message(&format!("/messages/{index}/content"), message, dialect);
+        parts.client = client.or_by_instructions(parts.blocks.iter().map(|block| block.text.as_str()));
+
+        if let Value::Array(rows) = &body[history] {
+            for (index, row) in rows.iter().enumerate() {
+                parts.add_row(&format!("/{history}/{index}"), row, dialect);
+            }
+        } else {
+            let source = Source { file: None, is_shown: true };
+            let texts = parts.add_content(&child("", history), &body[history], &source, dialect);
+            parts.note_turn(Speaker::User, texts);
         }
         (parts.pointer_bytes <= MOST_POINTER_BYTES).then_some(parts)
     }
 
-    fn add_message(&mut self, pointer: &str, message: &Value, dialect: &dyn Dialect) {
-        let is_users = message["role"] == "user";
-        let source = Source { file: None, is_shown: is_users };
-        let mut texts = self.add_content(pointer, &message["content"], &source, dialect);
-        texts.retain(|&index| !(self.has_reminders && is_reminder(&self.blocks[index].text)));
-        if is_users && !texts.is_empty() {
-            self.user_messages.push(texts);
-            self.is_last_answered = false;
-        } else if is_users {
-            // An answer with nothing after it is only a start that the client has given the model.
-            self.is_last_answered |= self.has_answer;
+    fn add_row(&mut self, pointer: &str, row: &Value, dialect: &dyn Dialect) {
+        let shape = dialect.row(row);
+        let source = Source { file: None, is_shown: shape.speaker == Speaker::User };
+        let mut texts = Vec::new();
+        let mut pointers = Vec::new();
+        for content in shape.contents {
+            let at = format!("{pointer}{content}");
+            texts.extend(self.add_content(&at, row.pointer(content).unwrap_or(&Value::Null), &source, dialect));
+            pointers.push(at);
         }
-        self.has_answer = !is_users;
+        self.already_read = pointers;
+        self.add_strings(pointer, "", row, &source, Fields::Protocol);
+        self.note_turn(shape.speaker, texts);
+    }
+
+    /// `texts` are the indexes of the speaker's own texts.
+    fn note_turn(&mut self, speaker: Speaker, mut texts: Vec<usize>) {
+        texts.retain(|&index| !self.client.has_added(&self.blocks[index].text));
+        match speaker {
+            Speaker::User if !texts.is_empty() => {
+                self.user_messages.push(texts);
+                self.is_last_answered = false;
+                self.has_answer = false;
+            }
+            // An answer with nothing after it is only a start that the client has given the model.
+            Speaker::User => self.is_last_answered |= self.has_answer,
+            Speaker::Model => self.has_answer = true,
+            Speaker::System => {}
+        }
     }
 
     /// Returns the indexes of the parts that are its own text, and not that of a call, a result or a file in it.
     fn add_content(&mut self, pointer: &str, content: &Value, source: &Source, dialect: &dyn Dialect) -> Vec<usize> {
         match content {
-            Value::String(text) => Vec::from_iter(self.add(pointer.to_owned(), Form::Plain, text, source)),
             Value::Array(blocks) => {
                 let add = |(index, block)| self.add_block(&format!("{pointer}/{index}"), block, source, dialect);
                 blocks.iter().enumerate().filter_map(add).collect()
             }
-            other => {
-                self.add_strings(pointer, "", other, source, Fields::Free);
-                Vec::new()
-            }
+            block => Vec::from_iter(self.add_block(pointer, block, source, dialect)),
         }
     }
 
     /// Returns the index of its part if it is a text.
     fn add_block(&mut self, pointer: &str, block: &Value, source: &Source, dialect: &dyn Dialect) -> Option<usize> {
+        if let Value::String(text) = block {
+            return self.add(pointer.to_owned(), Form::Plain, text, source);
+        }
         let at = |field: &str| format!("{pointer}{field}");
         let field = |pointer: &str| block.pointer(pointer).unwrap_or(&Value::Null);
         // A refused call never reached its file, so its masks stand for nothing that is there.
@@ -162,11 +196,18 @@ impl Parts {
                 text_index = self.add(at(pointer), Form::Plain, text, source);
                 Some(pointer)
             }
-            Content::Call { id, input, .. } => {
-                let file = tool_call::path_of(field(input)).filter(|_| has_run).map(Arc::from);
+            Content::Call(Call { id, input, .. }) => {
+                let value = input.read(block);
+                let file = tool_call::path_of(&value).filter(|_| has_run).map(Arc::from);
                 self.files_of_calls.insert(id.to_owned(), file.clone());
-                self.add_strings(&at(input), "", field(input), &Source { file, ..*source }, Fields::Free);
-                Some(input)
+                let source = Source { file, ..*source };
+                match input {
+                    Input::JsonInString(json) if field(json).is_string() && !value.is_null() => {
+                        self.add_decoded(at(json), value.into_owned(), &source);
+                    }
+                    _ => self.add_strings(&at(input.pointer()), "", field(input.pointer()), &source, Fields::Free),
+                }
+                Some(input.pointer())
             }
             Content::Result { id, content } => {
                 let file = self.files_of_calls.get(id).cloned().flatten();
@@ -174,28 +215,42 @@ impl Parts {
                 Some(content)
             }
             Content::EncodedText(encoded) => {
-                let bytes = BASE64_STANDARD.decode(field(encoded).as_str().unwrap_or_default()).ok();
-                let added = bytes.and_then(|bytes| self.add(at(encoded), Form::Base64, &text::decode(&bytes), source));
-                added.map(|_| encoded)
+                self.add_encoded(at(encoded), field(encoded).as_str().unwrap_or_default(), source).map(|_| encoded)
             }
             Content::Binary(bytes) => {
                 self.binary_count += 1;
                 Some(bytes)
             }
-            Content::Reasoning => return None,
+            Content::Opaque => return None,
             Content::Unknown => None,
         };
 
         // A citation, or the title of a file, is text for the model too.
-        self.already_read = main_field.map(at);
+        self.already_read = Vec::from_iter(main_field.map(at));
         self.add_strings(pointer, "", block, source, Fields::Protocol);
         text_index
+    }
+
+    fn add_decoded(&mut self, pointer: String, json: Value, source: &Source) {
+        let first = self.list.len();
+        self.already_read.clear();
+        self.add_strings("", "", &json, source, Fields::Free);
+        for part in &mut self.list[first..] {
+            part.decoded = Some(self.decoded.len());
+        }
+        self.decoded.push(Decoded { pointer, json, has_changed: false });
+    }
+
+    fn add_encoded(&mut self, pointer: String, encoded: &str, source: &Source) -> Option<usize> {
+        let (prefix, base64) = encoded.split_at(encoded.rfind(',').map_or(0, |comma| comma + 1));
+        let bytes = BASE64_STANDARD.decode(base64).ok()?;
+        self.add(pointer, Form::Base64(prefix.to_owned()), &text::decode(&bytes), source)
     }
 
     /// The recursion is bounded by serde_json's limit on nesting.
     fn add_strings(&mut self, pointer: &str, name: &str, value: &Value, source: &Source, fields: Fields) {
         self.pointer_bytes += pointer.len();
-        if self.pointer_bytes > MOST_POINTER_BYTES || self.already_read.as_deref() == Some(pointer) {
+        if self.pointer_bytes > MOST_POINTER_BYTES || self.already_read.iter().any(|read| read == pointer) {
             return;
         }
         match value {
@@ -234,17 +289,32 @@ impl Parts {
         }
         let block = Block::new(Role::Context, text::plain(text.into()));
         self.blocks.push(Block { path: Some("message".into()), ..block });
-        self.list.push(Part { pointer, form, source: source.clone() });
+        self.list.push(Part { pointer, decoded: None, form, source: source.clone() });
         Some(self.list.len() - 1)
     }
 
-    /// Makes edits on one part, which are in order and apart.
-    pub fn rewrite(&self, body: &mut Value, index: usize, edits: &[Edit]) {
-        let Part { pointer, form, .. } = &self.list[index];
+    /// Makes the edits on each part, which are in order and apart. What has none stays byte for byte as it was.
+    pub fn rewrite(&mut self, body: &mut Value, edits_by_part: &[Vec<Edit>]) {
+        for (index, edits) in edits_by_part.iter().enumerate().filter(|(_, edits)| !edits.is_empty()) {
+            let rewritten = self.rewritten(index, edits);
+            let part = &self.list[index];
+            let mut root = &mut *body;
+            if let Some(decoded) = part.decoded.map(|index| &mut self.decoded[index]) {
+                decoded.has_changed = true;
+                root = &mut decoded.json;
+            }
+            set(root, &part.pointer, rewritten);
+        }
+        for decoded in self.decoded.iter().filter(|decoded| decoded.has_changed) {
+            set(body, &decoded.pointer, decoded.json.to_string());
+        }
+    }
+
+    fn rewritten(&self, index: usize, edits: &[Edit]) -> String {
         let text = &self.blocks[index].text;
-        let rewritten = match *form {
+        match self.list[index].form {
             Form::Plain => Edit::apply(text, edits),
-            Form::Base64 => BASE64_STANDARD.encode(Edit::apply(text, edits)),
+            Form::Base64(ref prefix) => prefix.clone() + &BASE64_STANDARD.encode(Edit::apply(text, edits)),
             Form::Named(start) => {
                 let word = &text[start..text.len() - 1];
                 let in_word = |at: usize| at.saturating_sub(start).min(word.len());
@@ -253,17 +323,14 @@ impl Parts {
                     .map(|edit| Edit { bytes: in_word(edit.bytes.start)..in_word(edit.bytes.end), ..edit.clone() });
                 Edit::apply(word, &edits.filter(|edit| !edit.bytes.is_empty()).collect::<Vec<_>>())
             }
-        };
-        if let Some(value) = body.pointer_mut(pointer) {
-            *value = rewritten.into();
         }
     }
 }
 
-fn is_reminder(text: &str) -> bool {
-    let [opening, closing] = REMINDER;
-    let rest = text.split_once(closing).map(|(_, rest)| rest);
-    text.trim_start().starts_with(opening) && rest.is_some_and(|rest| rest.trim().is_empty())
+fn set(root: &mut Value, pointer: &str, text: String) {
+    if let Some(value) = root.pointer_mut(pointer) {
+        *value = text.into();
+    }
 }
 
 fn may_be_credential(name: &str, value: &str) -> bool {

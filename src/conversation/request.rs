@@ -12,11 +12,12 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::background::Background;
+use super::client::Client;
 use super::consultation::{Consultation, NOTICE, Rewrites};
 use super::dialect::Dialect;
 use super::halt::Halt;
 use super::masks::Masks;
-use super::parts::{Client, Parts};
+use super::parts::Parts;
 use super::stand_in::{self, Keys};
 use crate::checkpoint::{Action, Check, Edit, Reason, Unchecked, Verdict};
 use crate::engine::Engine;
@@ -51,7 +52,7 @@ pub async fn screen(
         background.is_tool_forced = dialect.forces_tool(body);
         Parts::of(body, dialect, client, undone.blocks)
     });
-    let Some(parts) = parts else {
+    let Some(mut parts) = parts else {
         let gap = Unchecked::new(Check::Secrets, Reason::TooComplex, []);
         let halt = Some(Halt::Undecided(format!("turnstop could not check this: {}", gap.reason)));
         return Screened {
@@ -80,12 +81,11 @@ pub async fn screen(
     }
 
     pool::run_in_place(size, || {
+        let mut edits_by_part = Vec::new();
         for (index, secrets) in concealed.places.iter().enumerate() {
-            let edits = edits_of(&parts, index, secrets, &rewrites, &mut background.masks, keys);
-            if !edits.is_empty() {
-                parts.rewrite(body, index, &edits);
-            }
+            edits_by_part.push(edits_of(&parts, index, secrets, &rewrites, &mut background.masks, keys));
         }
+        parts.rewrite(body, &edits_by_part);
     });
 
     let mut halt = Halt::require_checked(&verdict, engine.inspector().policy()).err();

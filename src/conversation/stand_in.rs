@@ -11,12 +11,12 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::dialect::{Content, Dialect};
+use super::dialect::{Call, Content, Dialect, Speaker};
 use crate::store::Keyring;
 
-pub const TOOL: &str = "turnstop_refused";
+const TOOL: &str = "turnstop_refused";
 /// How the line for the person starts. The model never wrote it, so it is taken out again.
-pub const LINE_START: &str = "turnstop refused this call";
+pub const LINE_START: &str = "turnstop refused this call, and has told the model why:";
 const UNKNOWN_REASON: &str = "turnstop refused this call, and it did not run. Make it again to learn why.";
 
 #[derive(Clone, Copy)]
@@ -26,10 +26,9 @@ pub struct Keys {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct RefusedCall {
-    pub name: String,
-    pub input: Value,
-    pub reason: String,
+struct RefusedCall {
+    block: Value,
+    reason: String,
 }
 
 impl Keys {
@@ -38,7 +37,7 @@ impl Keys {
     }
 
     /// A stand-in's input. The original may hold a secret, and the client shows and stores what it gets.
-    pub fn seal(&self, id: &str, call: &RefusedCall) -> Option<Value> {
+    fn seal(&self, id: &str, call: &RefusedCall) -> Option<Value> {
         let mut sealed = serde_json::to_vec(call).ok()?;
         self.cipher(id)?.seal_in_place_append_tag(nonce(), Aad::empty(), &mut sealed).ok()?;
         Some(json!({ "sealed": BASE64_STANDARD.encode(sealed) }))
@@ -60,6 +59,18 @@ fn nonce() -> Nonce {
     Nonce::assume_unique_for_key([0; NONCE_LEN])
 }
 
+/// The stand-in for a call's block.
+pub fn make(mut block: Value, reason: &str, dialect: &dyn Dialect, keys: &Keys) -> Option<Value> {
+    let Content::Call(Call { id, input, .. }) = dialect.content(&block) else { return None };
+    let id = id.to_owned();
+    // A provider would refuse the broken JSON when it comes back.
+    if input.read(&block).is_null() {
+        input.write(&mut block, json!({}));
+    }
+    let sealed = keys.seal(&id, &RefusedCall { block, reason: reason.to_owned() })?;
+    Some(dialect.call_block(&id, TOOL, &sealed))
+}
+
 /// The stand-ins that a request had.
 #[derive(Default)]
 pub struct Undone {
@@ -71,64 +82,96 @@ pub struct Undone {
 
 /// Undoes all stand-ins in a request.
 pub fn restore(body: &mut Value, dialect: &dyn Dialect, keys: &Keys) -> Undone {
-    let mut reasons_by_id: HashMap<String, String> = HashMap::default();
-    let mut undone = Undone::default();
-    let messages = body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
-    for (number, message) in messages.enumerate() {
-        let is_answer = message["role"] == "assistant";
-        let mut had_stand_in = false;
-        if let Some(blocks) = message.get_mut("content").and_then(Value::as_array_mut) {
-            had_stand_in =
-                blocks.iter().any(|block| matches!(dialect.content(block), Content::Call { name: TOOL, .. }));
-            if is_answer {
-                remove_own_text(blocks, dialect, had_stand_in);
-            }
-            for (index, block) in blocks.iter_mut().enumerate() {
-                if restore_block(block, dialect, keys, &mut reasons_by_id) {
-                    undone.blocks.insert(format!("/messages/{number}/content/{index}"));
+    let Some(rows) = body.get_mut(dialect.history()).and_then(Value::as_array_mut) else { return Undone::default() };
+    remove_own_texts(rows, dialect);
+
+    let mut restorer = Restorer { dialect, keys, unanswered: HashMap::default() };
+    let mut blocks = HashSet::default();
+    // For each of the model's answers, whether it had a stand-in. One answer may be several rows.
+    let mut answers: Vec<bool> = Vec::new();
+    let mut last_speaker = Speaker::User;
+    for (number, row) in rows.iter_mut().enumerate() {
+        let shape = dialect.row(row);
+        let count_before = blocks.len();
+        for content in shape.contents {
+            let pointer = || format!("/{}/{number}{content}", dialect.history());
+            match row.pointer_mut(content) {
+                Some(Value::Array(list)) => {
+                    for (index, block) in list.iter_mut().enumerate() {
+                        blocks.extend(restorer.restore(block).then(|| format!("{}/{index}", pointer())));
+                    }
                 }
+                Some(block) => blocks.extend(restorer.restore(block).then(pointer)),
+                None => {}
             }
         }
-        if is_answer {
-            undone.in_a_row = if had_stand_in { undone.in_a_row + 1 } else { 0 };
+
+        let had_stand_in = blocks.len() > count_before;
+        match (last_speaker, shape.speaker, answers.last_mut()) {
+            (Speaker::Model, Speaker::Model, Some(answer)) => *answer |= had_stand_in,
+            (_, Speaker::Model, _) => answers.push(had_stand_in),
+            _ => {}
+        }
+        if shape.speaker != Speaker::System {
+            last_speaker = shape.speaker;
         }
     }
-    undone
+    Undone { blocks, in_a_row: answers.iter().rev().take_while(|&&had_stand_in| had_stand_in).count() }
 }
 
-/// Returns whether it was a stand-in, or the result of one.
-fn restore_block(
-    block: &mut Value,
-    dialect: &dyn Dialect,
-    keys: &Keys,
-    reasons_by_id: &mut HashMap<String, String>,
-) -> bool {
-    match dialect.content(block) {
-        Content::Call { id, name: TOOL, input } => {
-            // After a restart without a store, the key is another.
-            let unknown = || RefusedCall { name: TOOL.into(), input: json!({}), reason: UNKNOWN_REASON.into() };
-            let call = block.pointer(input).and_then(|input| keys.open(id, input)).unwrap_or_else(unknown);
-            reasons_by_id.insert(id.to_owned(), call.reason);
-            dialect.set_call(block, &call.name, call.input);
-            true
+struct Restorer<'a> {
+    dialect: &'a dyn Dialect,
+    keys: &'a Keys,
+    /// By their ids, the calls whose results have not been seen yet. Some providers use an id again in a later answer.
+    unanswered: HashMap<String, RefusedCall>,
+}
+
+impl Restorer<'_> {
+    /// Returns whether it was a stand-in, or the result of one.
+    fn restore(&mut self, block: &mut Value) -> bool {
+        match self.dialect.content(block) {
+            Content::Call(Call { id, name: TOOL, input }) => {
+                // After a restart without a store, the key is another.
+                let call = self.keys.open(id, &input.read(block)).unwrap_or_else(|| RefusedCall {
+                    block: self.dialect.call_block(id, TOOL, &json!({})),
+                    reason: UNKNOWN_REASON.into(),
+                });
+                let original = call.block.clone();
+                self.unanswered.insert(id.to_owned(), call);
+                *block = original;
+                true
+            }
+            Content::Result { id, .. } => {
+                let Some(call) = self.unanswered.remove(id) else { return false };
+                self.dialect.set_error(block, &call.block, &call.reason);
+                true
+            }
+            _ => false,
         }
-        Content::Result { id, .. } => {
-            // Some providers use an id again in a later answer.
-            let Some(reason) = reasons_by_id.remove(id) else { return false };
-            dialect.set_error(block, &reason);
-            true
-        }
-        _ => false,
     }
 }
 
 /// Removes the line for the person, and the empty text that kept the client waiting, which a provider would refuse.
-fn remove_own_text(blocks: &mut Vec<Value>, dialect: &dyn Dialect, had_stand_in: bool) {
+fn remove_own_texts(rows: &mut Vec<Value>, dialect: &dyn Dialect) {
     let is_own = |block: &Value| match dialect.content(block) {
-        Content::Text { text, .. } => text.is_empty() || had_stand_in && text.starts_with(LINE_START),
+        Content::Text { text, .. } => text.is_empty() || text.starts_with(LINE_START),
         _ => false,
     };
-    if !blocks.iter().all(is_own) {
-        blocks.retain(|block| !is_own(block));
+    let is_models = |row: &Value| dialect.row(row).speaker == Speaker::Model;
+
+    let mut remaining = std::mem::take(rows).into_iter().peekable();
+    while let Some(mut row) = remaining.next() {
+        match is_models(&row).then(|| row.get_mut("content")).flatten() {
+            Some(Value::String(text)) => {
+                if let Some(start) = text.rfind(LINE_START) {
+                    text.truncate(text[..start].strip_suffix("\n\n").map_or(start, str::len));
+                }
+            }
+            Some(Value::Array(blocks)) if !blocks.iter().all(is_own) => blocks.retain(|block| !is_own(block)),
+            // A whole row can go only if the model's answer has another.
+            Some(Value::Array(blocks)) if !blocks.is_empty() && remaining.peek().is_some_and(is_models) => continue,
+            _ => {}
+        }
+        rows.push(row);
     }
 }

@@ -3,7 +3,7 @@
 mod diff;
 mod fences;
 mod patch;
-mod script;
+pub mod script;
 pub mod tool_call;
 
 pub use diff::{NewSide, is_diff, new_side};

@@ -27,10 +27,10 @@ pub fn is_applied_by(command: &str) -> bool {
     is_given && command.get(start..end + END.len()).is_some_and(is_whole)
 }
 
-/// A block for each new file and for each hunk. A hunk's context and removed lines are its `previous`.
-pub fn blocks(patch: &str) -> impl Iterator<Item = Block> {
+/// A block for each new file and for each hunk. A hunk's context and removed lines are its `previous`. `path` holds
+/// until the patch names a file.
+pub fn blocks<'a>(patch: &'a str, mut path: Option<&'a str>) -> impl Iterator<Item = Block> {
     let mut lines = patch.lines().peekable();
-    let mut path = None;
     let hunks = std::iter::from_fn(move || {
         let first = lines.next()?;
         path = file_named_in(first).or(path);

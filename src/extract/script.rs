@@ -14,6 +14,8 @@ use tree_sitter::{Node, Parser};
 
 /// Stands for a part of a string that only the running script knows. To a shell it is a variable.
 const UNKNOWN: &str = "${UNKNOWN}";
+/// More than a model writes in one answer. It is parsed before any work budget applies.
+const LONGEST_SCRIPT: usize = 512 << 10;
 const DEEPEST: usize = 64;
 /// Variables that hold each other could make values of any size. This bounds all values, as a multiple of the script.
 const MOST_GROWTH: usize = 16;
@@ -32,6 +34,9 @@ struct Reader<'a> {
 
 /// `None` if the arguments are too large or too deeply nested to read.
 pub fn calls(script: &str) -> Option<Vec<InnerCall>> {
+    if script.len() > LONGEST_SCRIPT {
+        return None;
+    }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()).ok()?;
     let tree = parser.parse(script, None)?;

@@ -37,6 +37,9 @@ const EDIT_OPTIONS: [&str; 9] = [
 /// Anthropic's editor tool names its operation in `command`.
 const EDIT_COMMANDS: [&str; 3] = ["str_replace", "create", "insert"];
 const COMMANDS: [&str; 3] = ["command", "cmd", "shell_command"];
+const COMMAND_LIST: &str = "commands";
+/// OpenAI's own patch tool takes a path, and the hunks of that file under this name.
+const HUNKS: &str = "diff";
 /// These speak of code or search for it, so an unsafe call in them is only a mention.
 const MENTIONS: [&str; 11] = [
     "pattern",
@@ -52,11 +55,10 @@ const MENTIONS: [&str; 11] = [
     "question",
 ];
 
+pub const PATCH_TOOL: &str = "apply_patch";
 /// Codex's tool that runs JavaScript, and its functions that take a command by itself.
 const SCRIPT_TOOL: &str = "exec";
 const SHELL_TOOLS: [&str; 3] = ["exec_command", "shell", "shell_command"];
-/// More than a model writes in one answer. It is parsed before any work budget applies.
-const LONGEST_SCRIPT: usize = 512 << 10;
 
 /// Arguments can be made of parts so small, or repeat a path so long, that their blocks take far more memory than
 /// their text. This bounds the excess for one request.
@@ -77,6 +79,7 @@ pub enum Oversized {
 }
 
 /// One call of a tool.
+#[derive(Clone, Copy)]
 pub struct ToolCall<'a> {
     pub name: Option<&'a str>,
     /// May also be JSON inside a string, a patch, or any other text.
@@ -89,6 +92,17 @@ pub fn blocks<'a>(calls: impl IntoIterator<Item = ToolCall<'a>>) -> Result<Vec<B
         collector.call(&call)?;
     }
     Ok(collector.blocks)
+}
+
+/// The calls that a call makes, if it is a script and can be read.
+pub fn calls_in_script(call: &ToolCall<'_>) -> Option<Vec<script::InnerCall>> {
+    script_in(call).and_then(script::calls)
+}
+
+impl script::InnerCall {
+    pub fn as_call(&self) -> ToolCall<'_> {
+        ToolCall { name: Some(&self.name), arguments: &self.arguments }
+    }
 }
 
 /// The file that a call is about.
@@ -154,11 +168,9 @@ struct Collector {
 impl Collector {
     fn call(&mut self, call: &ToolCall<'_>) -> Result<(), Oversized> {
         let decoded = call.arguments.as_str().map(|text| self.decode(text)).transpose()?.flatten();
-        self.takes_patches = call.name.is_none_or(|name| name.ends_with("apply_patch"));
+        self.takes_patches = call.name.is_none_or(|name| name.ends_with(PATCH_TOOL));
         let arguments = decoded.as_ref().unwrap_or(call.arguments);
-        if call.name == Some(SCRIPT_TOOL)
-            && let Some(script) = script_in(arguments)
-        {
+        if let Some(script) = script_in(&ToolCall { arguments, ..*call }) {
             return self.script(script);
         }
         self.value(arguments, Place { name: "", path: None, role: Role::Code })
@@ -166,9 +178,8 @@ impl Collector {
 
     /// The script is code itself, and each call in it is judged as if the model had made it directly.
     fn script(&mut self, script: &str) -> Result<(), Oversized> {
-        let calls = Some(script).filter(|script| script.len() <= LONGEST_SCRIPT).and_then(script::calls);
-        for script::InnerCall { name, arguments } in calls.ok_or(Oversized::Script)? {
-            self.takes_patches = name.ends_with("apply_patch");
+        for script::InnerCall { name, arguments } in script::calls(script).ok_or(Oversized::Script)? {
+            self.takes_patches = name.ends_with(PATCH_TOOL);
             let name = if SHELL_TOOLS.contains(&name.as_str()) { COMMANDS[0] } else { "" };
             self.value(&arguments, Place { name, path: None, role: Role::Code })?;
         }
@@ -199,6 +210,9 @@ impl Collector {
             Value::Array(words) if COMMANDS.contains(&place.name) && words.iter().any(Value::is_string) => {
                 self.argv(words)
             }
+            Value::Array(lines) if place.name == COMMAND_LIST => {
+                lines.iter().try_for_each(|line| self.value(line, Place { name: COMMANDS[0], ..place }))
+            }
             Value::Array(items) => items.iter().try_for_each(|item| self.value(item, place)),
             Value::String(text) if !text.trim().is_empty() => self.text(text, place),
             _ => Ok(()),
@@ -222,6 +236,11 @@ impl Collector {
                 ..Block::new(Role::Code, new.text)
             })?;
             read.extend([own_path, Some(new), old].into_iter().flatten().map(|field| field.name));
+        }
+
+        if let Some(hunks) = first(&[HUNKS]).filter(|_| self.takes_patches && path.is_some()) {
+            patch::blocks(hunks.text, path).try_for_each(|block| self.push(block))?;
+            read.push(hunks.name);
         }
 
         for (name, value) in fields.iter().filter(|(name, _)| !read.contains(&name.as_str())) {
@@ -264,7 +283,7 @@ impl Collector {
     }
 
     fn patch(&mut self, patch: Option<&str>) -> Result<(), Oversized> {
-        patch.into_iter().flat_map(patch::blocks).try_for_each(|block| self.push(block))
+        patch.into_iter().flat_map(|patch| patch::blocks(patch, None)).try_for_each(|block| self.push(block))
     }
 
     fn push(&mut self, block: Block) -> Result<(), Oversized> {
@@ -284,7 +303,8 @@ impl Collector {
 }
 
 /// Other agents have a tool of the same name that takes a shell's command, which must be judged as one.
-fn script_in(arguments: &Value) -> Option<&str> {
+fn script_in<'a>(call: &ToolCall<'a>) -> Option<&'a str> {
+    let arguments = Some(call.arguments).filter(|_| call.name == Some(SCRIPT_TOOL))?;
     let text = match arguments.as_object() {
         Some(fields) if fields.len() == 1 => {
             fields.iter().find(|(name, _)| !COMMANDS.contains(&name.as_str()))?.1.as_str()

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::framing::EXCEPTION;
-use crate::conversation::{Content, Dialect, Event, Frame, StopReason};
+use super::framing::Frame;
+use super::numbered::{Frames, Meaning};
+use crate::conversation::{Call, Content, Dialect, Input, StopReason};
 
 const SETTINGS: [&str; 5] =
     ["inferenceConfig", "performanceConfig", "serviceTier", "additionalModelResponseFieldPaths", "requestMetadata"];
@@ -28,7 +29,8 @@ impl Dialect for Converse {
             }
         }
         if let Some(id) = text("/toolUse/toolUseId") {
-            return Content::Call { id, name: text("/toolUse/name").unwrap_or_default(), input: "/toolUse/input" };
+            let name = text("/toolUse/name").unwrap_or_default();
+            return Content::Call(Call { id, name, input: Input::Plain("/toolUse/input") });
         }
         if let Some(id) = text("/toolResult/toolUseId") {
             return Content::Result { id, content: "/toolResult/content" };
@@ -40,7 +42,7 @@ impl Dialect for Converse {
         } else if let Some(bytes) = BYTES.into_iter().find(|bytes| text(bytes).is_some()) {
             Content::Binary(bytes)
         } else if block.get("reasoningContent").is_some() {
-            Content::Reasoning
+            Content::Opaque
         } else {
             Content::Unknown
         }
@@ -58,21 +60,24 @@ impl Dialect for Converse {
         json!({ "text": text })
     }
 
-    fn set_call(&self, block: &mut Value, name: &str, input: Value) {
-        block["toolUse"]["name"] = name.into();
-        block["toolUse"]["input"] = input;
+    fn call_block(&self, id: &str, name: &str, input: &Value) -> Value {
+        json!({"toolUse": {"toolUseId": id, "name": name, "input": input}})
     }
 
     /// Not every model takes a `status`, so the client's own stays.
-    fn set_error(&self, block: &mut Value, text: &str) {
-        block["toolResult"]["content"] = json!([self.text_block(text)]);
+    fn set_error(&self, result: &mut Value, _: &Value, text: &str) {
+        result["toolResult"]["content"] = json!([self.text_block(text)]);
     }
 
-    fn blocks_of<'a>(&self, answer: &'a mut Value) -> Option<&'a mut Vec<Value>> {
-        answer.pointer_mut("/output/message/content")?.as_array_mut()
+    fn take_blocks(&self, answer: &mut Value) -> Option<Vec<Value>> {
+        answer.pointer_mut("/output/message/content")?.as_array_mut().map(std::mem::take)
     }
 
-    fn cited_texts(&self, block: &Value) -> Vec<String> {
+    fn set_blocks(&self, answer: &mut Value, blocks: Vec<Value>) {
+        answer["output"]["message"]["content"] = blocks.into();
+    }
+
+    fn inner_texts(&self, block: &Value) -> Vec<String> {
         let count = block["citationsContent"]["content"].as_array().map_or(0, Vec::len);
         (0..count).map(|index| format!("/citationsContent/content/{index}/text")).collect()
     }
@@ -84,57 +89,73 @@ impl Dialect for Converse {
         };
     }
 
-    fn empty_answer(&self, _: &str) -> Value {
+    fn empty_answer(&self, _: &Value) -> Value {
         let mut answer = no_usage();
         answer["output"] = json!({"message": {"role": "assistant", "content": []}});
         answer
     }
+}
 
-    fn event<'a>(&self, frame: &'a Frame) -> Event<'a> {
-        let text = |pointer: &str| frame.data.pointer(pointer).and_then(Value::as_str);
-        match frame.name.as_str() {
-            "contentBlockStart" => match (text("/start/toolUse/toolUseId"), text("/start/toolUse/name")) {
-                (Some(id), Some(name)) => Event::CallStart { id, name, input: None },
-                _ => Event::OtherInBlock,
-            },
-            "contentBlockDelta" => match (text("/delta/text"), text("/delta/toolUse/input")) {
-                (Some(text), _) => Event::Text(text),
-                (_, Some(json)) => Event::CallInput(json),
-                _ => Event::OtherInBlock,
-            },
-            "contentBlockStop" => Event::BlockEnd,
-            "messageStop" => Event::Stop,
-            name if name.ends_with(EXCEPTION) => Event::Error,
-            _ => Event::Other,
-        }
-    }
-
+impl Frames for Converse {
     fn index_field(&self) -> &'static str {
         "contentBlockIndex"
     }
 
-    fn frames(&self, event: Event<'_>) -> Vec<Frame> {
-        let delta = |delta: Value| Frame::new("contentBlockDelta", json!({ "delta": delta }));
-        vec![match event {
-            Event::Begin { .. } => Frame::new("messageStart", json!({"role": "assistant"})),
-            Event::Text(text) => delta(self.text_block(text)),
-            Event::CallStart { id, name, .. } => {
-                Frame::new("contentBlockStart", json!({"start": {"toolUse": {"toolUseId": id, "name": name}}}))
+    fn meaning<'a>(&self, frame: &'a Frame) -> Meaning<'a> {
+        let text = |pointer: &str| frame.data.pointer(pointer).and_then(Value::as_str);
+        match frame.name.as_str() {
+            "contentBlockStart" if text("/start/toolUse/toolUseId").is_some() => {
+                let mut block = frame.data["start"].clone();
+                block["toolUse"]["input"] = json!({});
+                Meaning::CallStart(block)
             }
-            Event::CallInput(json) => delta(json!({"toolUse": {"input": json}})),
-            Event::BlockEnd => Frame::new("contentBlockStop", json!({})),
-            Event::Stop => Frame::new("messageStop", json!({})),
-            Event::Trailer => Frame::new("metadata", no_usage()),
-            Event::TextStart(_) | Event::OtherInBlock | Event::Error | Event::Unreadable | Event::Other => {
-                return Vec::new();
-            }
-        }]
+            "contentBlockStart" => Meaning::OtherInBlock,
+            "contentBlockDelta" => match (text("/delta/text"), text("/delta/toolUse/input")) {
+                (Some(text), _) => Meaning::Text(text),
+                (_, Some(json)) => Meaning::CallInput(json),
+                _ => Meaning::OtherInBlock,
+            },
+            "contentBlockStop" => Meaning::BlockEnd,
+            "messageStop" => Meaning::Stop,
+            _ => Meaning::Other,
+        }
+    }
+
+    fn begin(&self, _: &Value) -> Frame {
+        Frame::new("messageStart", json!({"role": "assistant"}))
+    }
+
+    fn text_start(&self) -> Option<Frame> {
+        None
+    }
+
+    fn text(&self, text: &str) -> Frame {
+        delta(self.text_block(text))
+    }
+
+    fn call(&self, mut block: Value) -> [Frame; 2] {
+        let input =
+            block["toolUse"].as_object_mut().and_then(|fields| fields.shift_remove("input")).unwrap_or_default();
+        let start = Frame::new("contentBlockStart", json!({ "start": block }));
+        [start, delta(json!({"toolUse": {"input": input.to_string()}}))]
+    }
+
+    fn block_end(&self) -> Frame {
+        Frame::new("contentBlockStop", json!({}))
+    }
+
+    fn ending(&self) -> [Frame; 2] {
+        [Frame::new("messageStop", json!({})), Frame::new("metadata", no_usage())]
     }
 
     /// The SDKs skip an event that they do not know.
     fn keep_alive(&self) -> Option<Frame> {
         Some(Frame::new("turnstopKeepAlive", json!({})))
     }
+}
+
+fn delta(delta: Value) -> Frame {
+    Frame::new("contentBlockDelta", json!({ "delta": delta }))
 }
 
 fn no_usage() -> Value {

@@ -6,11 +6,37 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::conversation::Frame;
-
 /// The names of AWS's error frames end with this.
-pub(super) const EXCEPTION: &str = "Exception";
+const EXCEPTION: &str = "Exception";
 const LONGEST_FRAME: usize = 16 << 20;
+/// The last data of a chat completion's stream, and the only one that is not JSON.
+const DONE: &str = "[DONE]";
+
+/// One message of a stream.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    /// It may be empty.
+    pub name: String,
+    pub data: Value,
+}
+
+impl Frame {
+    pub fn new(name: &str, data: Value) -> Self {
+        Self { name: name.to_owned(), data }
+    }
+
+    pub fn done() -> Self {
+        Self::new("", DONE.into())
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.data == DONE
+    }
+
+    pub fn is_exception(&self) -> bool {
+        self.name.ends_with(EXCEPTION)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Framing {
@@ -28,31 +54,34 @@ impl Framing {
     pub fn content_type(self) -> &'static str {
         if self == Self::ServerSentEvents { "text/event-stream" } else { "application/vnd.amazon.eventstream" }
     }
+}
 
-    /// The frame with which a stream fails.
-    pub fn error(self, message: &str) -> Frame {
-        match self {
-            Self::ServerSentEvents => {
-                Frame::new("error", json!({"type": "error", "error": {"type": "api_error", "message": message}}))
-            }
-            _ => Frame::new("serviceUnavailableException", json!({ "message": message })),
-        }
+pub struct Encoder {
+    framing: Framing,
+    bytes: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(framing: Framing) -> Self {
+        Self { framing, bytes: Vec::new() }
     }
 
-    pub fn is_error(self, frame: &Frame) -> bool {
-        self != Self::ServerSentEvents && frame.name.ends_with(EXCEPTION)
-    }
-
-    pub fn encode(self, frame: &Frame, out: &mut Vec<u8>) {
-        let data = frame.data.to_string();
-        match self {
-            Self::ServerSentEvents => out.extend(format!("event: {}\ndata: {data}\n\n", frame.name).bytes()),
-            _ if self.is_error(frame) => write_aws("exception", &frame.name, data, out),
-            Self::AwsChunks => {
+    pub fn push(&mut self, frame: &Frame) {
+        let data = if frame.is_done() { DONE.into() } else { frame.data.to_string() };
+        let out = &mut self.bytes;
+        match self.framing {
+            Framing::ServerSentEvents if frame.name.is_empty() => out.extend(format!("data: {data}\n\n").bytes()),
+            Framing::ServerSentEvents => out.extend(format!("event: {}\ndata: {data}\n\n", frame.name).bytes()),
+            _ if frame.is_exception() => write_aws("exception", &frame.name, data, out),
+            Framing::AwsChunks => {
                 write_aws("event", "chunk", json!({"bytes": BASE64_STANDARD.encode(data)}).to_string(), out)
             }
-            Self::AwsEvents => write_aws("event", &frame.name, data, out),
+            Framing::AwsEvents => write_aws("event", &frame.name, data, out),
         }
+    }
+
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes)
     }
 }
 
@@ -148,7 +177,11 @@ fn read_event(bytes: &[u8]) -> Result<Option<Frame>, Malformed> {
             _ => {}
         }
     }
-    if data.is_empty() { Ok(None) } else { Ok(Some(Frame::new(name, object(data.as_bytes())?))) }
+    Ok(match data.trim() {
+        "" => None,
+        DONE => Some(Frame::done()),
+        json => Some(Frame::new(name, object(json.as_bytes())?)),
+    })
 }
 
 fn object(json: &[u8]) -> Result<Value, Malformed> {
@@ -163,10 +196,11 @@ mod tests {
     fn frames_come_back_however_their_bytes_are_cut() {
         let frames = [Frame::new("chunk", json!({"text": "é\r\n\n"})), Frame::new("throttlingException", json!({}))];
         for framing in [Framing::ServerSentEvents, Framing::AwsChunks, Framing::AwsEvents] {
-            let mut bytes = Vec::new();
+            let mut encoder = Encoder::new(framing);
             for frame in &frames {
-                framing.encode(frame, &mut bytes);
+                encoder.push(frame);
             }
+            let bytes = encoder.take();
             for size in 1..20 {
                 let mut decoder = Decoder::new(framing);
                 let mut decoded = Vec::new();

@@ -1,8 +1,8 @@
 //! Thin adapters between vendors' protocols and [`conversation`](crate::conversation). They decide nothing.
 //!
-//! A [`Protocol`] is a dialect, which is the shape of the JSON, with a [`Framing`], which is how a stream carries it.
-//! Bedrock's Invoke speaks Anthropic's dialect in AWS's frames. `apply_guardrail` and `litellm` are no model's
-//! protocols: they ask for a verdict.
+//! A [`Protocol`] has a dialect, which is the shape of its JSON, a [`Reader`] and a [`Writer`] for its streams, and a
+//! [`Framing`], which is how those are carried. Bedrock's Invoke speaks Anthropic's dialect in AWS's frames.
+//! `apply_guardrail` and `litellm` are no model's protocols: they ask for a verdict.
 
 mod anthropic;
 pub mod apply_guardrail;
@@ -10,13 +10,20 @@ mod converse;
 mod errors;
 mod framing;
 pub mod litellm;
+mod numbered;
+mod openai;
+mod stream;
 
 use http::HeaderMap;
 use serde_json::Value;
 
+use self::anthropic::Anthropic;
+use self::converse::Converse;
 pub use self::errors::Vendor;
 pub use self::framing::{Decoder, Framing, Malformed};
-use crate::conversation::{Checking, Dialect, StopReason};
+use self::numbered::{BlockReader, BlockWriter};
+pub use self::stream::{Event, Reader, TextKind, Writer};
+use crate::conversation::{Checking, Dialect};
 
 const GUARDRAIL_HEADERS: &str = "x-amzn-bedrock-guardrail";
 
@@ -25,6 +32,8 @@ pub enum Protocol {
     Anthropic,
     Invoke,
     Converse,
+    Chat,
+    Responses,
 }
 
 /// What a request asks of a guardrail that is attached to the model.
@@ -36,27 +45,65 @@ pub struct InlineGuardrail {
 impl Protocol {
     pub fn dialect(self) -> &'static dyn Dialect {
         match self {
-            Self::Anthropic | Self::Invoke => &anthropic::Anthropic,
-            Self::Converse => &converse::Converse,
+            Self::Anthropic => &Anthropic::Direct,
+            Self::Invoke => &Anthropic::OnBedrock,
+            Self::Converse => &Converse,
+            Self::Chat => &openai::Chat,
+            Self::Responses => &openai::Responses,
+        }
+    }
+
+    pub fn reader(self) -> Box<dyn Reader> {
+        match self {
+            Self::Anthropic | Self::Invoke => Box::new(BlockReader::new(&Anthropic::Direct)),
+            Self::Converse => Box::new(BlockReader::new(&Converse)),
+            Self::Chat => Box::<openai::ChunkReader>::default(),
+            Self::Responses => Box::<openai::ItemReader>::default(),
+        }
+    }
+
+    pub fn writer(self) -> Box<dyn Writer> {
+        let of_blocks = |frames| Box::new(BlockWriter::new(frames, self.vendor(), self.framing()));
+        match self {
+            Self::Anthropic => of_blocks(&Anthropic::Direct),
+            Self::Invoke => of_blocks(&Anthropic::OnBedrock),
+            Self::Converse => of_blocks(&Converse),
+            Self::Chat => Box::new(openai::ChunkWriter::new()),
+            Self::Responses => Box::new(openai::ItemWriter::new()),
         }
     }
 
     pub fn framing(self) -> Framing {
         match self {
-            Self::Anthropic => Framing::ServerSentEvents,
+            Self::Anthropic | Self::Chat | Self::Responses => Framing::ServerSentEvents,
             Self::Invoke => Framing::AwsChunks,
             Self::Converse => Framing::AwsEvents,
         }
     }
 
     pub fn vendor(self) -> Vendor {
-        if self == Self::Anthropic { Vendor::Anthropic } else { Vendor::Aws }
+        match self {
+            Self::Anthropic => Vendor::Anthropic,
+            Self::Invoke | Self::Converse => Vendor::Aws,
+            Self::Chat | Self::Responses => Vendor::OpenAi,
+        }
     }
 
-    /// Invoke takes each model's own body, and only that of Anthropic's models is known here.
-    pub fn can_read(self, body: &Value) -> bool {
-        let has_messages = body["messages"].as_array().is_some_and(|messages| messages.iter().all(Value::is_object));
-        has_messages && (self != Self::Invoke || body.get("anthropic_version").is_some())
+    /// Fails with the reason why a request, or its answer, could not be checked.
+    pub fn accept(self, body: &mut Value) -> Result<(), &'static str> {
+        let history = &body[self.dialect().history()];
+        let has_rows = history.as_array().is_some_and(|rows| rows.iter().all(Value::is_object));
+        if self == Self::Responses {
+            if !(has_rows || history.is_string() || history.is_null() && body.is_object()) {
+                return Err("turnstop reads an `input` that is a string or a list of items");
+            }
+            openai::skip_own_answer(body);
+        } else if self == Self::Invoke && body.get("anthropic_version").is_none() {
+            return Err("turnstop reads Invoke only for Anthropic's models; use Converse");
+        } else if !has_rows {
+            return Err("turnstop reads a list of `messages`");
+        }
+        openai::unsupported(body).filter(|_| self.vendor() == Vendor::OpenAi).map_or(Ok(()), Err)
     }
 
     /// Takes an inline guardrail off a request.
@@ -72,14 +119,6 @@ impl Protocol {
         InlineGuardrail {
             id: config["guardrailIdentifier"].as_str().map(str::to_owned).or(in_header),
             checking: if is_async { Checking::GuardrailAtEnd } else { Checking::BeforeRelease },
-        }
-    }
-
-    /// For a whole answer, or the frame that says why it stopped.
-    pub fn set_stop_reason(self, answer: &mut Value, reason: StopReason) {
-        self.dialect().set_stop_reason(answer, reason);
-        if self == Self::Invoke && reason == StopReason::Intervention {
-            answer["amazon-bedrock-guardrailAction"] = "INTERVENED".into();
         }
     }
 }

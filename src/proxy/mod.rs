@@ -1,14 +1,12 @@
 //! The proxy: it stands between a client and a model's provider, passes through, and never translates.
 //!
 //! An [`Exchange`] is one call. It has its request screened, sends it to an [`Upstream`], and hands the answer to
-//! `whole`, or if it streams to a `relay`, which writes to the client through an `Output`. What to do with each part is
-//! decided in [`conversation`](crate::conversation).
+//! `whole`, or if it streams to a `relay`. What to do with each part is decided in
+//! [`conversation`](crate::conversation).
 
-mod output;
 mod relay;
 mod shadow;
 mod signing;
-mod streamed_call;
 mod upstream;
 mod whole;
 
@@ -22,17 +20,15 @@ use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use self::output::Output;
 pub use self::upstream::{Upstream, UpstreamRequest, Upstreams};
 use crate::checkpoint::{Check, Reason, Unchecked, Verdict};
-use crate::conversation::{self, Answer, Checking, Client, Halt, Keys, Screened};
+use crate::conversation::{self, Answer, Background, Checking, Client, Halt, Keys, Screened};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
-use crate::protocol::Protocol;
+use crate::protocol::{Protocol, Vendor};
 
 /// How long a cold request may wait for quota. boto3 gives up after a minute, and a retry finds the work done.
 const REQUEST_TIME: Duration = Duration::from_secs(55);
-const CLAUDE_CODE_HEADER: &str = "x-claude-code-session-id";
 
 pub struct Exchange {
     pub protocol: Protocol,
@@ -101,10 +97,9 @@ impl Exchange {
         if self.engine.inspector().policy().shadow {
             return shadow::run(self, call).await;
         }
-        let Some(Screened { halt, background, .. }) = self.screen(&mut call).await else {
-            let message =
-                "turnstop reads a list of `messages`, and on Invoke only for Anthropic's models; use Converse";
-            return self.error(StatusCode::BAD_REQUEST, message);
+        let Screened { halt, background, .. } = match self.screen(&mut call).await {
+            Ok(screened) => screened,
+            Err(reason) => return self.error(StatusCode::BAD_REQUEST, reason),
         };
         match (halt, call.operation) {
             (None, _) => {}
@@ -118,7 +113,7 @@ impl Exchange {
             Ok(reply) => reply,
             Err(response) => return response,
         };
-        let answer = Answer::new(self.engine.clone(), self.terms.clone(), self.keys, background);
+        let answer = self.answer(background);
         match operation {
             Operation::Stream => relay::start(self, answer, reply),
             Operation::Answer => whole::check(self, answer, reply).await,
@@ -126,41 +121,45 @@ impl Exchange {
         }
     }
 
-    /// Rewrites the call's body. `None` if that is not a conversation.
-    async fn screen(&mut self, call: &mut ClientCall) -> Option<Screened> {
+    fn answer(&self, background: Background) -> Answer {
+        Answer::new(self.protocol.dialect(), self.engine.clone(), self.terms.clone(), self.keys, background)
+    }
+
+    /// Rewrites the call's body. Fails with the reason if that cannot be read.
+    async fn screen(&mut self, call: &mut ClientCall) -> Result<Screened, &'static str> {
         // The gap stands if the client hangs up meanwhile, or the body cannot be read.
         self.record.leave_unchecked(Reason::Cancelled);
         let mut screened = self.screen_call(call).await?;
         self.record.verdict.take_gap(&Reason::Cancelled);
         self.record.add(std::mem::take(&mut screened.verdict));
         self.record.binary_count = screened.binary_count;
-        Some(screened)
+        Ok(screened)
     }
 
-    async fn screen_call(&self, call: &mut ClientCall) -> Option<Screened> {
-        let client = if call.headers.contains_key(CLAUDE_CODE_HEADER) { Client::ClaudeCode } else { Client::Other };
+    async fn screen_call(&self, call: &mut ClientCall) -> Result<Screened, &'static str> {
+        const NOT_WRAPPED: &str = "turnstop reads an `input` with either `converse` or `invokeModel`";
+
+        let client = Client::of(&call.headers);
         let terms = self.terms.renewed(REQUEST_TIME);
         let size = call.size;
         let screen = async |body: &mut Value, protocol: Protocol| {
-            if !protocol.can_read(body) {
-                return None;
-            }
-            Some(conversation::screen(body, size, protocol.dialect(), client, &self.keys, &self.engine, &terms).await)
+            protocol.accept(body)?;
+            Ok(conversation::screen(body, size, protocol.dialect(), client, &self.keys, &self.engine, &terms).await)
         };
 
         // Bedrock's CountTokens holds another call's body, that of Invoke in base64.
-        let is_wrapped = call.operation == Operation::CountTokens && self.protocol != Protocol::Anthropic;
-        if !is_wrapped {
+        if call.operation != Operation::CountTokens || self.protocol.vendor() != Vendor::Aws {
             return screen(&mut call.body, self.protocol).await;
         }
-        if call.body["input"].as_object()?.len() != 1 {
-            return None;
+        if call.body["input"].as_object().is_none_or(|input| input.len() != 1) {
+            return Err(NOT_WRAPPED);
         }
         if let Some(body) = call.body.pointer_mut("/input/converse") {
             return screen(body, Protocol::Converse).await;
         }
-        let encoded = call.body.pointer_mut("/input/invokeModel/body")?;
-        let mut body: Value = serde_json::from_slice(&BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()?;
+        let encoded = call.body.pointer_mut("/input/invokeModel/body").ok_or(NOT_WRAPPED)?;
+        let bytes = encoded.as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+        let mut body: Value = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).ok_or(NOT_WRAPPED)?;
         let screened = screen(&mut body, Protocol::Invoke).await;
         *encoded = BASE64_STANDARD.encode(body.to_string()).into();
         screened
@@ -177,16 +176,16 @@ impl Exchange {
     }
 
     fn answer_in_words(&self, call: &ClientCall, words: &str) -> Response {
-        let model = call.body["model"].as_str().unwrap_or("turnstop");
         if call.operation == Operation::Answer {
-            let mut answer = self.protocol.dialect().empty_answer(model);
-            whole::intervene(self.protocol, &mut answer, words);
+            let mut answer = self.protocol.dialect().empty_answer(&call.body);
+            whole::intervene(self.protocol.dialect(), &mut answer, words);
             return Json(answer).into_response();
         }
-        let mut output = Output::new(self.protocol);
-        output.begin(model);
-        output.intervene(words);
-        ([(http::header::CONTENT_TYPE, self.protocol.framing().content_type())], Body::from(output.take()))
+        let mut writer = self.protocol.writer();
+        writer.begin(&call.body);
+        writer.words(words);
+        writer.intervene();
+        ([(http::header::CONTENT_TYPE, self.protocol.framing().content_type())], Body::from(writer.take()))
             .into_response()
     }
 

@@ -14,12 +14,10 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::output::Output;
-use super::streamed_call::StreamedCall;
 use super::{Exchange, upstream};
 use crate::checkpoint::Reason;
-use crate::conversation::{Answer, Event, Frame, Halt, Prose, StopReason};
-use crate::protocol::{Decoder, Malformed, Protocol};
+use crate::conversation::{Answer, Halt, Prose, StopReason};
+use crate::protocol::{Decoder, Event, Malformed, TextKind, Vendor, Writer};
 
 /// Claude Code warns of the network after 20 silent seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
@@ -30,25 +28,21 @@ struct Relay {
     exchange: Exchange,
     answer: Answer,
     client: Client,
-    block: Incoming,
-    /// The provider's number for that block.
-    block_index: Value,
+    text: Option<OpenText>,
+    is_holding_call: bool,
     text_bytes: usize,
     has_stopped: bool,
 }
 
 struct Client {
-    output: Output,
+    writer: Box<dyn Writer>,
     sender: mpsc::Sender<io::Result<Bytes>>,
     last_write: Instant,
 }
 
-/// The block that the provider is sending.
-enum Incoming {
-    None,
-    Text(Box<Prose>),
-    Call(StreamedCall),
-    Other,
+struct OpenText {
+    prose: Prose,
+    kind: TextKind,
 }
 
 /// Why a stream ends before the provider has finished it.
@@ -77,16 +71,9 @@ pub fn start(exchange: Exchange, answer: Answer, reply: reqwest::Response) -> Re
     let body = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
     let response = upstream::with_head_of(&reply, Body::from_stream(body));
 
-    let client = Client { output: Output::new(exchange.protocol), sender, last_write: Instant::now() };
-    let relay = Relay {
-        exchange,
-        answer,
-        client,
-        block: Incoming::None,
-        block_index: Value::Null,
-        text_bytes: 0,
-        has_stopped: false,
-    };
+    let client = Client { writer: exchange.protocol.writer(), sender, last_write: Instant::now() };
+    let relay =
+        Relay { exchange, answer, client, text: None, is_holding_call: false, text_bytes: 0, has_stopped: false };
     tokio::spawn(relay.run(reply));
     response
 }
@@ -105,13 +92,16 @@ impl Relay {
         }
         self.exchange.record.add(self.answer.verdict);
         match outcome {
-            Err(End::Halt(Halt::Refused(words))) => self.client.output.intervene(&words),
+            Err(End::Halt(Halt::Refused(words))) => {
+                self.client.writer.words(&words);
+                self.client.writer.intervene();
+            }
             // Bedrock's clients retry a connection that breaks, and not an exception in the stream.
-            Err(End::Broken(message)) if self.exchange.protocol != Protocol::Anthropic => {
+            Err(End::Broken(message)) if self.exchange.protocol.vendor() == Vendor::Aws => {
                 let _ = self.client.flush().await;
                 let _ = self.client.sender.send_timeout(Err(io::Error::other(message)), LONGEST_WRITE).await;
             }
-            Err(End::Halt(Halt::Undecided(message)) | End::Broken(message)) => self.client.output.fail(&message),
+            Err(End::Halt(Halt::Undecided(message)) | End::Broken(message)) => self.client.writer.fail(&message),
             Ok(()) | Err(End::ProviderFailed | End::ClientGone) => {}
         }
         let _ = self.client.flush().await;
@@ -119,14 +109,17 @@ impl Relay {
 
     async fn carry(&mut self, mut reply: reqwest::Response) -> Result<(), End> {
         let mut decoder = Decoder::new(self.exchange.protocol.framing());
+        let mut reader = self.exchange.protocol.reader();
         loop {
             while let Some(frame) = decoder.next_frame()? {
-                self.take(frame).await?;
+                for event in reader.read(frame)? {
+                    self.take(event).await?;
+                }
             }
             self.client.flush().await?;
 
-            let due = if let Incoming::Text(prose) = &self.block { prose.due() } else { None };
-            let is_holding = matches!(self.block, Incoming::Text(_) | Incoming::Call(_));
+            let due = self.text.as_ref().and_then(|text| text.prose.due());
+            let is_holding = self.text.is_some() || self.is_holding_call;
             tokio::select! {
                 // Text that came during the last check is due as well, so it is read first.
                 biased;
@@ -141,61 +134,35 @@ impl Relay {
         }
     }
 
-    async fn take(&mut self, mut frame: Frame) -> Result<(), End> {
-        let protocol = self.exchange.protocol;
-        let event = if protocol.framing().is_error(&frame) { Event::Error } else { protocol.dialect().event(&frame) };
-        let index = &frame.data[protocol.dialect().index_field()];
-        let is_in_block =
-            !matches!(event, Event::Begin { .. } | Event::Stop | Event::Trailer | Event::Error | Event::Other);
-        if is_in_block && matches!(self.block, Incoming::None) {
-            self.block_index = index.clone();
-        } else if is_in_block && self.block_index != *index {
-            return Err(Malformed.into());
-        }
-
-        match (event, &mut self.block) {
-            (Event::TextStart(text) | Event::Text(text), Incoming::None) => {
-                let mut prose = Prose::new(&self.answer, self.exchange.checking);
-                prose.push(text);
-                self.block = Incoming::Text(prose.into());
-                self.count(text.len())?;
+    async fn take(&mut self, event: Event) -> Result<(), End> {
+        match event {
+            Event::Text(delta, kind) => {
+                if self.text.as_ref().is_some_and(|text| text.kind != kind) {
+                    self.end_text().await?;
+                }
+                let open = || OpenText { prose: Prose::new(&self.answer, self.exchange.checking), kind };
+                self.text.get_or_insert_with(open).prose.push(&delta);
+                self.count(delta.len())?;
             }
-            (Event::Text(text), Incoming::Text(prose)) => {
-                prose.push(text);
-                self.count(text.len())?;
+            Event::InText(frame) => self.client.writer.pass_in_text(frame),
+            Event::Held(bytes) => {
+                self.is_holding_call = true;
+                self.count(bytes)?;
             }
-            (Event::CallStart { id, name, input }, Incoming::None) => {
-                self.block = Incoming::Call(StreamedCall::new(id, name, input));
-            }
-            (Event::CallInput(part), Incoming::Call(call)) => {
-                call.push(part);
-                self.count(part.len())?;
-            }
-            // A citation belongs to the text around it.
-            (Event::OtherInBlock, Incoming::Text(_)) => {
-                self.client.output.open_text();
-                self.client.output.pass_in_block(frame);
-            }
-            // The provider runs such a call itself.
-            (Event::OtherInBlock, Incoming::None | Incoming::Other) | (Event::CallInput(_), Incoming::Other) => {
-                self.block = Incoming::Other;
-                self.client.output.pass_in_block(frame);
-            }
-            (Event::BlockEnd, _) => self.end_block().await?,
-            (Event::Stop, _) => {
-                self.end_block().await?;
+            Event::End => self.end_text().await?,
+            Event::Call(block) => self.rule_on(block).await?,
+            Event::Stop(mut frame) => {
                 if self.answer.has_given_up() {
-                    protocol.set_stop_reason(&mut frame.data, StopReason::EndOfTurn);
+                    self.exchange.protocol.dialect().set_stop_reason(&mut frame.data, StopReason::EndOfTurn);
                 }
                 self.has_stopped = true;
-                self.client.output.pass(&frame);
+                self.client.writer.pass(frame);
             }
-            (Event::Error, _) => {
-                self.client.output.pass(&frame);
+            Event::Error(frame) => {
+                self.client.writer.pass(frame);
                 return Err(End::ProviderFailed);
             }
-            (Event::Begin { .. } | Event::Trailer | Event::Other, _) => self.client.output.pass(&frame),
-            _ => return Err(Malformed.into()),
+            Event::Other(frame) => self.client.writer.pass(frame),
         }
         Ok(())
     }
@@ -213,36 +180,46 @@ impl Relay {
     }
 
     async fn release_text(&mut self) -> Result<(), End> {
-        if let Incoming::Text(prose) = &mut self.block {
-            let text = self.client.keep_waiting(prose.release(&mut self.answer)).await??;
-            self.client.output.text(&text);
+        if let Some(OpenText { prose, kind }) = &mut self.text {
+            let piece = self.client.keep_waiting(prose.release(&mut self.answer)).await??;
+            self.client.text(&piece, *kind);
         }
         Ok(())
     }
 
-    async fn end_block(&mut self) -> Result<(), End> {
-        match std::mem::replace(&mut self.block, Incoming::None) {
-            Incoming::Text(mut prose) => {
-                let text = self.client.keep_waiting(prose.finish(&mut self.answer)).await??;
-                self.client.output.text(&text);
-            }
-            Incoming::Call(call) => {
-                let ruling = self.client.keep_waiting(self.answer.rule_on(call.finish())).await??;
-                self.client.output.text(ruling.line.as_deref().unwrap_or_default());
-                if let Some(call) = &ruling.call {
-                    self.client.output.call(call);
-                }
-            }
-            Incoming::None | Incoming::Other => {}
+    async fn end_text(&mut self) -> Result<(), End> {
+        if let Some(OpenText { mut prose, kind }) = self.text.take() {
+            let rest = self.client.keep_waiting(prose.finish(&mut self.answer)).await??;
+            self.client.text(&rest, kind);
         }
-        self.client.output.close();
+        self.client.writer.end();
+        Ok(())
+    }
+
+    async fn rule_on(&mut self, call: Value) -> Result<(), End> {
+        let ruling = self.client.keep_waiting(self.answer.rule_on(call)).await??;
+        self.is_holding_call = false;
+        if let Some(line) = ruling.line {
+            self.client.writer.words(&line);
+        }
+        if let Some(call) = ruling.call {
+            self.client.writer.call(call);
+        }
+        // A keep-alive may have opened a block.
+        self.client.writer.end();
         Ok(())
     }
 }
 
 impl Client {
+    fn text(&mut self, text: &str, kind: TextKind) {
+        if !text.is_empty() {
+            self.writer.text(text, kind);
+        }
+    }
+
     async fn flush(&mut self) -> Result<(), End> {
-        let bytes = self.output.take();
+        let bytes = self.writer.take();
         if !bytes.is_empty() {
             self.sender.send_timeout(Ok(bytes.into()), LONGEST_WRITE).await.map_err(|_| End::ClientGone)?;
             self.last_write = Instant::now();
@@ -251,7 +228,7 @@ impl Client {
     }
 
     fn keep_alive(&mut self) {
-        self.output.keep_alive();
+        self.writer.keep_alive();
         self.last_write = Instant::now();
     }
 

@@ -6,11 +6,10 @@ use futures_util::stream;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::streamed_call::StreamedCall;
 use super::upstream::{self, LONGEST_BODY};
 use super::{ClientCall, Exchange, Operation, whole};
-use crate::conversation::{Answer, Checking, Event, Prose};
-use crate::protocol::Decoder;
+use crate::conversation::{Answer, Checking, Prose};
+use crate::protocol::{Decoder, Event};
 
 /// A copy of what the client has been sent, which is handed over when the answer ends.
 struct Copied {
@@ -50,14 +49,14 @@ pub async fn run(exchange: Exchange, call: ClientCall) -> Response {
 }
 
 async fn record(mut exchange: Exchange, mut call: ClientCall, copy: oneshot::Receiver<Vec<u8>>) {
-    let Some(screened) = exchange.screen(&mut call).await else { return };
+    let Ok(screened) = exchange.screen(&mut call).await else { return };
     let Ok(bytes) = copy.await else { return };
-    let mut answer = Answer::new(exchange.engine.clone(), exchange.terms.clone(), exchange.keys, screened.background);
+    let mut answer = exchange.answer(screened.background);
     match call.operation {
         Operation::Stream => check_stream(&exchange, &bytes, &mut answer).await,
         Operation::Answer => {
             let mut body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-            let _ = whole::rewrite(exchange.protocol, &mut body, &mut answer).await;
+            let _ = whole::rewrite(exchange.protocol.dialect(), &mut body, &mut answer).await;
         }
         Operation::CountTokens => {}
     }
@@ -69,18 +68,20 @@ async fn check_stream(exchange: &Exchange, bytes: &[u8], answer: &mut Answer) {
     let mut decoder = Decoder::new(exchange.protocol.framing());
     decoder.push(bytes);
     let mut prose = Prose::new(answer, Checking::BeforeRelease);
-    let mut calls: Vec<StreamedCall> = Vec::new();
+    let mut reader = exchange.protocol.reader();
+    let mut calls = Vec::new();
     while let Ok(Some(frame)) = decoder.next_frame() {
-        match (exchange.protocol.dialect().event(&frame), calls.last_mut()) {
-            (Event::TextStart(text) | Event::Text(text), _) => prose.push(text),
-            (Event::CallStart { id, name, input }, _) => calls.push(StreamedCall::new(id, name, input)),
-            (Event::CallInput(part), Some(call)) => call.push(part),
-            _ => {}
+        for event in reader.read(frame).unwrap_or_default() {
+            match event {
+                Event::Text(text, _) => prose.push(&text),
+                Event::Call(block) => calls.push(block),
+                _ => {}
+            }
         }
     }
 
     let _ = prose.finish(answer).await;
     for call in calls {
-        let _ = answer.rule_on(call.finish()).await;
+        let _ = answer.rule_on(call).await;
     }
 }

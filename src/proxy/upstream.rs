@@ -11,8 +11,9 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::signing::Signer;
-use crate::config::{Secret, Settings};
+use crate::config::{KeyedUpstream, Settings};
 use crate::guardrail::{Sdk, SetupError};
+use crate::protocol::Vendor;
 use crate::scan::MASK;
 
 /// Of an answer that is read whole.
@@ -40,8 +41,9 @@ const NOT_SENT_UP: [&str; 2] = ["x-turnstop-", "x-amz-"];
 
 #[derive(Clone, Default)]
 pub struct Upstreams {
-    pub bedrock: Option<Upstream>,
-    pub anthropic: Option<Upstream>,
+    bedrock: Option<Upstream>,
+    anthropic: Option<Upstream>,
+    openai: Option<Upstream>,
 }
 
 #[derive(Clone)]
@@ -89,16 +91,34 @@ impl Upstreams {
             upstreams.bedrock = Some(Upstream::new(&endpoint, credential)?);
         }
         if let Some(anthropic) = &settings.proxy.anthropic {
-            let endpoint = anthropic.endpoint.as_ref().map_or("https://api.anthropic.com".into(), ToString::to_string);
-            let key = anthropic.api_key.as_ref().map(Secret::reveal);
-            let credential = key.map_or(Credential::Callers, |key| Credential::ApiKey(key.to_owned()));
-            upstreams.anthropic = Some(Upstream::new(&endpoint, credential)?);
+            upstreams.anthropic = Some(Upstream::with_key(anthropic, "https://api.anthropic.com", Credential::ApiKey)?);
+        }
+        if let Some(openai) = &settings.proxy.openai {
+            upstreams.openai = Some(Upstream::with_key(openai, "https://api.openai.com", Credential::Bearer)?);
         }
         Ok(upstreams)
+    }
+
+    pub fn of(&self, vendor: Vendor) -> Option<&Upstream> {
+        match vendor {
+            Vendor::Anthropic => self.anthropic.as_ref(),
+            Vendor::Aws => self.bedrock.as_ref(),
+            Vendor::OpenAi => self.openai.as_ref(),
+        }
     }
 }
 
 impl Upstream {
+    fn with_key(
+        settings: &KeyedUpstream,
+        vendors_endpoint: &str,
+        credential: fn(String) -> Credential,
+    ) -> Result<Self, SetupError> {
+        let endpoint = settings.endpoint.as_ref().map_or(vendors_endpoint.into(), ToString::to_string);
+        let key = settings.api_key.as_ref().map(|key| key.reveal().to_owned());
+        Self::new(&endpoint, key.map_or(Credential::Callers, credential))
+    }
+
     fn new(endpoint: &str, credential: Credential) -> Result<Self, SetupError> {
         let client = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())

@@ -6,15 +6,14 @@ use serde_json::Value;
 
 use super::{Exchange, upstream};
 use crate::checkpoint::Reason;
-use crate::conversation::{Answer, Checking, Content, Halt, Prose, StopReason, ToolUse};
+use crate::conversation::{Answer, Checking, Content, Dialect, Halt, Prose, StopReason};
 use crate::pool;
-use crate::protocol::Protocol;
 
 pub async fn check(mut exchange: Exchange, mut answer: Answer, mut reply: reqwest::Response) -> Response {
     let bytes = upstream::read_body(&mut reply).await;
     let body = bytes.and_then(|bytes| pool::run_in_place(bytes.len(), || serde_json::from_slice::<Value>(&bytes).ok()));
     let outcome = match body {
-        Some(mut body) => rewrite(exchange.protocol, &mut body, &mut answer).await.map(|()| body),
+        Some(mut body) => rewrite(exchange.protocol.dialect(), &mut body, &mut answer).await.map(|()| body),
         None => Err(unreadable()),
     };
     if outcome.is_err() && answer.verdict.unchecked.is_empty() {
@@ -28,58 +27,45 @@ pub async fn check(mut exchange: Exchange, mut answer: Answer, mut reply: reqwes
 }
 
 /// Fails with a message for the client.
-pub async fn rewrite(protocol: Protocol, body: &mut Value, answer: &mut Answer) -> Result<(), String> {
-    let dialect = protocol.dialect();
-    let blocks = dialect.blocks_of(body).ok_or_else(unreadable)?;
-    for block in std::mem::take(blocks) {
-        match rewrite_block(protocol, block, answer).await {
+pub async fn rewrite(dialect: &dyn Dialect, body: &mut Value, answer: &mut Answer) -> Result<(), String> {
+    let mut blocks = Vec::new();
+    for block in dialect.take_blocks(body).ok_or_else(unreadable)? {
+        match rewrite_block(dialect, block, answer).await {
             Ok(rewritten) => blocks.extend(rewritten),
             Err(Halt::Undecided(message)) => return Err(message),
             Err(Halt::Refused(words)) => {
-                intervene(protocol, body, &words);
+                intervene(dialect, body, &words);
                 return Ok(());
             }
         }
     }
+    dialect.set_blocks(body, blocks);
     if answer.has_given_up() {
-        protocol.set_stop_reason(body, StopReason::EndOfTurn);
+        dialect.set_stop_reason(body, StopReason::EndOfTurn);
     }
     Ok(())
 }
 
-/// Makes these words all of an answer.
-pub fn intervene(protocol: Protocol, body: &mut Value, words: &str) {
-    if let Some(blocks) = protocol.dialect().blocks_of(body) {
-        *blocks = vec![protocol.dialect().text_block(words)];
-    }
-    protocol.set_stop_reason(body, StopReason::Intervention);
+/// Puts these words into an answer that has no blocks.
+pub fn intervene(dialect: &dyn Dialect, body: &mut Value, words: &str) {
+    dialect.set_blocks(body, vec![dialect.text_block(words)]);
+    dialect.set_stop_reason(body, StopReason::Intervention);
 }
 
 /// The blocks that take its place.
-async fn rewrite_block(protocol: Protocol, mut block: Value, answer: &mut Answer) -> Result<Vec<Value>, Halt> {
-    let dialect = protocol.dialect();
-    match dialect.content(&block) {
-        Content::Text { pointer, .. } => {
-            rewrite_text(block.pointer_mut(pointer), answer).await?;
-            Ok(vec![block])
+async fn rewrite_block(dialect: &dyn Dialect, mut block: Value, answer: &mut Answer) -> Result<Vec<Value>, Halt> {
+    let pointers = match dialect.content(&block) {
+        Content::Call(_) => {
+            let ruling = answer.rule_on(block).await?;
+            return Ok(ruling.line.map(|line| dialect.text_block(&line)).into_iter().chain(ruling.call).collect());
         }
-        Content::Call { id, name, input } => {
-            let input = block.pointer(input).cloned().unwrap_or_default();
-            let ruling = answer.rule_on(ToolUse { id: id.into(), name: name.into(), input }).await?;
-            let mut blocks = Vec::from_iter(ruling.line.map(|line| dialect.text_block(&line)));
-            if let Some(call) = ruling.call {
-                dialect.set_call(&mut block, &call.name, call.input);
-                blocks.push(block);
-            }
-            Ok(blocks)
-        }
-        _ => {
-            for pointer in dialect.cited_texts(&block) {
-                rewrite_text(block.pointer_mut(&pointer), answer).await?;
-            }
-            Ok(vec![block])
-        }
+        Content::Text { pointer, .. } => vec![pointer.to_owned()],
+        _ => dialect.inner_texts(&block),
+    };
+    for pointer in pointers {
+        rewrite_text(block.pointer_mut(&pointer), answer).await?;
     }
+    Ok(vec![block])
 }
 
 async fn rewrite_text(field: Option<&mut Value>, answer: &mut Answer) -> Result<(), Halt> {

@@ -30,6 +30,9 @@ pub fn routes() -> Router {
         .route("/bedrock/model/{model}/{action}", post(bedrock))
         .route("/anthropic/v1/messages", post(anthropic))
         .route("/anthropic/v1/messages/count_tokens", post(anthropic))
+        .route("/openai/v1/chat/completions", post(chat))
+        .route("/openai/v1/responses", post(responses).get(no_websocket))
+        .route("/openai/{*rest}", any(async || Refusal::UnknownPath.in_protocol_of(Vendor::OpenAi)))
         .route("/bedrock/{*rest}", any(async || Refusal::UnknownPath.in_protocol_of(Vendor::Aws)))
         .route("/anthropic/{*rest}", any(async || Refusal::UnknownPath.in_protocol_of(Vendor::Anthropic)))
 }
@@ -45,18 +48,34 @@ async fn bedrock(Extension(session): Admitted, Path([model, action]): Path<[Stri
         "count-tokens" => Some((Protocol::Converse, Operation::CountTokens)),
         _ => None,
     };
-    let outcome = match route.filter(|_| !request.uri().path().contains('\\')) {
-        Some((protocol, operation)) => forward(session, protocol, operation, request).await,
-        None => Err(Refusal::UnknownPath),
-    };
-    outcome.unwrap_or_else(|refusal| refusal.in_protocol_of(Vendor::Aws))
+    match route.filter(|_| !request.uri().path().contains('\\')) {
+        Some((protocol, operation)) => serve(session, protocol, operation, request).await,
+        None => Refusal::UnknownPath.in_protocol_of(Vendor::Aws),
+    }
 }
 
 async fn anthropic(Extension(session): Admitted, request: Request) -> Response {
     let operation =
         if request.uri().path().ends_with("/count_tokens") { Operation::CountTokens } else { Operation::Answer };
-    let outcome = forward(session, Protocol::Anthropic, operation, request).await;
-    outcome.unwrap_or_else(|refusal| refusal.in_protocol_of(Vendor::Anthropic))
+    serve(session, Protocol::Anthropic, operation, request).await
+}
+
+async fn chat(Extension(session): Admitted, request: Request) -> Response {
+    serve(session, Protocol::Chat, Operation::Answer, request).await
+}
+
+async fn responses(Extension(session): Admitted, request: Request) -> Response {
+    serve(session, Protocol::Responses, Operation::Answer, request).await
+}
+
+/// Codex tries a WebSocket first. With this status it goes on without one at once.
+async fn no_websocket() -> Response {
+    Vendor::OpenAi.error(StatusCode::UPGRADE_REQUIRED, "turnstop serves no WebSocket; use POST")
+}
+
+async fn serve(session: Arc<Session>, protocol: Protocol, operation: Operation, request: Request) -> Response {
+    let outcome = forward(session, protocol, operation, request).await;
+    outcome.unwrap_or_else(|refusal| refusal.in_protocol_of(protocol.vendor()))
 }
 
 async fn forward(
@@ -66,14 +85,11 @@ async fn forward(
     request: Request,
 ) -> Result<Response, Refusal> {
     let state = session.state.clone();
-    let (upstream, route) = match protocol.vendor() {
-        Vendor::Aws => (&state.upstreams.bedrock, "bedrock"),
-        Vendor::Anthropic => (&state.upstreams.anthropic, "anthropic"),
-    };
-    let upstream = upstream.clone().ok_or(Refusal::ProxyOff(route))?;
+    let route = protocol.vendor().route();
+    let upstream = state.upstreams.of(protocol.vendor()).cloned().ok_or(Refusal::ProxyOff(route))?;
     let (mut head, body) = request.into_parts();
     let mut body: Value = json::read(&session, body).await?;
-    if protocol == Protocol::Anthropic && operation == Operation::Answer && body["stream"] == true {
+    if protocol.vendor() != Vendor::Aws && operation == Operation::Answer && body["stream"] == true {
         operation = Operation::Stream;
     }
     remove_turnstop_credentials(&mut head.headers, state.auth.is_open());
