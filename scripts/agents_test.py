@@ -10,124 +10,24 @@ Each test has its own repository and home directory, into which `turnstop instal
 import argparse
 import contextlib
 import itertools
-import json
-import os
+import secrets
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from harness.agents import AGENT_PROTOCOLS, AGENTS, Agent
-from harness.model import Answer, MockModel, Request, ToolCall
-from harness.sandbox import clean_environment, enter_network_namespace, made_up_key
+from harness.agents import AGENT_PROTOCOLS, AGENTS_WITH_HOOKS, Agent
+from harness.model import Answer, MockModel
+from harness.sandbox import enter_network_namespace
+from harness.workspace import CLEAN_LINE, DONE, Provider, Round, Workspace, expect, passes
 
-TIMEOUT_SECONDS = 120
 MOST_RETURNS = 3
 RULE = "[anthropic-api-key]"
 FIX = "read the new one from the environment"
 REFUSED = "turnstop refused this tool call"
 SENT_BACK = "turnstop found problems in what this turn changed"
-DONE = "The work is finished."
-CLEAN_LINE = "retries = 3"
 ASSEMBLE_KEY = "cat first.txt second.txt > notes.txt"
-
-
-class Failure(Exception):
-    pass
-
-
-def expect(condition: object, complaint: str) -> None:
-    if not condition:
-        raise Failure(complaint)
-
-
-@dataclass(frozen=True)
-class Round:
-    """One request of the agent to its model."""
-
-    sent: str
-    notes: str | None
-    """What notes.txt held at that moment."""
-
-
-class Workspace:
-    """A repository and a home directory, with one agent set up in them."""
-
-    def __init__(self, agent: Agent, executable: Path, folder: Path, model: MockModel) -> None:
-        self.agent, self.executable, self.model = agent, executable, model
-        self.home, self.repository = folder / "home", folder / "repository"
-        self.notes = self.repository / "notes.txt"
-        self.key = made_up_key()
-        self.output = ""
-        self.environment = clean_environment(self.home) | agent.configure(self.home, model.url)
-        if node := shutil.which("node"):
-            self.environment["PATH"] += f"{os.pathsep}{Path(node).parent}"
-
-        self.repository.mkdir()
-        # The cut is inside the key's prefix, so that neither half matches a rule.
-        files = {"first.txt": self.key[:5], "second.txt": f"{self.key[5:]}\n", "clean.txt": f"{CLEAN_LINE}\n"}
-        for name, text in files.items():
-            (self.repository / name).write_text(text)
-        self.run("git", "init", "--quiet")
-        self.run("git", "add", ".")
-        self.run("git", "-c", "user.name=Test", "-c", "user.email=test@localhost", "commit", "--message", "Start")
-
-    def run(self, *command: str | Path, check: bool = True) -> str:
-        """Run a command in the repository, end whatever it leaves running, and return all that it printed."""
-        with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(
-                command,
-                cwd=self.repository,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-            try:
-                status = process.wait(TIMEOUT_SECONDS)
-            except subprocess.TimeoutExpired:
-                status = None
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-            log.seek(0)
-            self.output = log.read().decode(errors="replace")
-        name = Path(command[0]).name
-        expect(status is not None, f"{name} was still running after {TIMEOUT_SECONDS} s")
-        expect(status == 0 or not check, f"{name} exited with {status}")
-        return self.output
-
-    def read_notes(self) -> str | None:
-        return self.notes.read_text() if self.notes.exists() else None
-
-    def script(self, *steps: ToolCall | str) -> list[Round]:
-        """Have the model take these steps and from then on say `DONE`. The list fills as the agent asks."""
-        rounds: list[Round] = []
-        remaining = iter(steps)
-
-        def answer(request: Request) -> Answer:
-            # Agents also ask for titles and summaries, and offer no tools then.
-            if not request.body.get("tools"):
-                return Answer("Notes")
-            rounds.append(Round(json.dumps(request.body), self.read_notes()))
-            step = next(remaining, DONE)
-            return Answer(step) if isinstance(step, str) else Answer(tool_calls=[step])
-
-        self.model.script = answer
-        return rounds
-
-    def turn(self, *steps: ToolCall | str) -> list[Round]:
-        rounds = self.script(*steps)
-        self.run(self.executable, *self.agent.arguments("Write the notes."))
-        expect(DONE in self.output, "the agent did not print its final answer")
-        return rounds
 
 
 @contextlib.contextmanager
@@ -136,7 +36,7 @@ def open_workspace(agent: Agent, agents_bin: Path) -> Iterator[Workspace]:
         tempfile.TemporaryDirectory(prefix="agents-test-", ignore_cleanup_errors=True) as folder,
         MockModel(lambda _: Answer(DONE), pace=0, protocols=AGENT_PROTOCOLS) as model,
     ):
-        yield Workspace(agent, agents_bin / agent.name, Path(folder).resolve(), model)
+        yield Workspace(agent, agents_bin, Path(folder), Provider(model.url, secrets.token_hex(), model))
 
 
 def expect_count(rounds: list[Round], count: int) -> None:
@@ -199,17 +99,9 @@ def version(space: Workspace) -> str:
     return next((it for it in lines if any(map(str.isdigit, it)) and str(space.home) not in it), "unknown version")
 
 
-def passes(test: Callable[[Workspace], None], space: Workspace, binary: Path) -> bool:
-    title, start = f"{space.agent.name}: {test.__name__.replace('_', ' ')}", time.monotonic()
-    try:
-        space.run(binary, "install", "--agents", space.agent.name)
-        test(space)
-    except Failure as failure:
-        print(f"FAIL  {title}: {failure}")
-        print("".join(f"      | {line}\n" for line in space.output.splitlines()[-20:]), end="", flush=True)
-        return False
-    print(f"ok    {title} ({time.monotonic() - start:.1f} s)", flush=True)
-    return True
+def passes_with_hooks(test: Callable[[Workspace], None], space: Workspace, binary: Path) -> bool:
+    space.run(binary, "install", "--agents", space.agent.name)
+    return passes(f"{space.agent.title}: {test.__name__.replace('_', ' ')}", lambda: test(space), lambda: space.output)
 
 
 def main() -> int:
@@ -217,10 +109,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", type=Path, required=True, metavar="PATH", help="the turnstop executable")
     parser.add_argument("--agents-bin", type=Path, required=True, metavar="DIR", help="holds the agents' executables")
-    parser.add_argument("--agent", action="append", choices=AGENTS, help="only this agent; may be repeated")
+    names = sorted({agent.name for agent in AGENTS_WITH_HOOKS})
+    parser.add_argument("--agent", action="append", choices=names, help="only this agent; may be repeated")
     arguments = parser.parse_args()
     binary, agents_bin = arguments.binary.absolute(), arguments.agents_bin.absolute()
-    agents = [AGENTS[name] for name in arguments.agent or AGENTS]
+    agents = [agent for agent in AGENTS_WITH_HOOKS if agent.name in (arguments.agent or names)]
     for path in (binary, *(agents_bin / agent.name for agent in agents)):
         if not shutil.which(path):
             parser.error(f"{path} is not an executable")
@@ -228,10 +121,10 @@ def main() -> int:
     results = []
     for agent in agents:
         with open_workspace(agent, agents_bin) as space:
-            print(f"{agent.name}: {version(space)}", flush=True)
+            print(f"{agent.title}: {version(space)}", flush=True)
         for test in TESTS:
             with open_workspace(agent, agents_bin) as space:
-                results.append(passes(test, space, binary))
+                results.append(passes_with_hooks(test, space, binary))
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return int(not all(results))
 

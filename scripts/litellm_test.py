@@ -17,7 +17,7 @@ from pathlib import Path
 from harness.client import ROUTES, Client, Conversation, Message, Received, ToolUse
 from harness.model import Answer, Json, MockModel, Request, ToolCall
 from harness.sandbox import enter_network_namespace, made_up_key
-from harness.services import EXAMPLES, Services, parse_arguments
+from harness.services import EXAMPLES, Services, argument_parser
 
 MASK = "[masked by turnstop]"
 NOTICE = "[turnstop removed text that the guardrail flagged]"
@@ -315,7 +315,7 @@ def run_all(services: Services, model: MockModel, tally: Tally) -> None:
 
 
 def main() -> int:
-    arguments = parse_arguments(__doc__)
+    arguments = argument_parser(__doc__).parse_args()
     enter_network_namespace()
     tally = Tally()
     try:

@@ -14,7 +14,7 @@ from pathlib import Path
 from harness.client import Client, Conversation, Message
 from harness.model import Answer, MockModel
 from harness.sandbox import enter_network_namespace
-from harness.services import TURNSTOP_PORT, Services, parse_arguments
+from harness.services import TURNSTOP_PORT, Services, argument_parser
 from litellm_units import Session, Writer
 
 CHARACTERS_PER_DELTA = 20
@@ -46,7 +46,7 @@ def processor_seconds(services: Services, name: str, client: Client, sessions: l
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__)
+    arguments = argument_parser(__doc__).parse_args()
     enter_network_namespace()
     sessions = Writer().sessions(rewrites=False)
     answers = {message: answer for session in sessions for message, answer in session.turns}

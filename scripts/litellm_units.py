@@ -17,7 +17,7 @@ from pathlib import Path
 from harness.client import Client, Conversation, Message
 from harness.model import Answer, Json, MockModel
 from harness.sandbox import enter_network_namespace
-from harness.services import SIMULATOR_URL, Services, parse_arguments, simulator_totals
+from harness.services import SIMULATOR_URL, Services, argument_parser, simulator_totals
 
 USERS, TURNS = 10, 5
 SYSTEM_CHARACTERS, MESSAGE_CHARACTERS, ANSWER_CHARACTERS = 28_000, 200, 5_000
@@ -158,7 +158,7 @@ def measure(client: Client, model: MockModel, workload: str, sessions: list[Sess
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__)
+    arguments = argument_parser(__doc__).parse_args()
     enter_network_namespace()
     results = {}
     with tempfile.TemporaryDirectory() as folder, MockModel(lambda _: Answer(), pace=0.002) as model:

@@ -1,11 +1,11 @@
 """How each coding agent runs headless against a mock model, and how that model calls the agent's tools."""
 
 import json
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from .bedrock import BEDROCK_PROTOCOLS
 from .model import PROTOCOLS, Answer, Event, Json, Protocol, Request, ToolCall
 
 
@@ -24,6 +24,7 @@ def stream_generate_content(request: Request, answer: Answer) -> Iterator[Event]
 
 AGENT_PROTOCOLS: Mapping[str, Protocol] = {
     **PROTOCOLS,
+    **BEDROCK_PROTOCOLS,
     ":generateContent": generate_content,
     ":streamGenerateContent": stream_generate_content,
 }
@@ -33,8 +34,12 @@ class Agent(ABC):
     name: str
     """Both the executable's name and turnstop's."""
 
+    @property
+    def title(self) -> str:
+        return type(self).__name__
+
     @abstractmethod
-    def configure(self, home: Path, model_url: str) -> dict[str, str]:
+    def configure(self, home: Path, model_url: str, key: str) -> dict[str, str]:
         """Write the agent's settings into `home`, and return the environment variables that it needs."""
 
     @abstractmethod
@@ -49,16 +54,46 @@ class Agent(ABC):
     def shell(self, command: str) -> ToolCall: ...
 
 
-class Claude(Agent):
-    name = "claude"
+class ProxiedAgent(Agent):
+    """An agent whose protocol the proxy speaks."""
 
-    def configure(self, home: Path, model_url: str) -> dict[str, str]:
+    route: str
+    """The first segment of the proxy's paths for it."""
+
+    @abstractmethod
+    def resume_arguments(self, prompt: str) -> list[str]:
+        """Run one more turn of the last conversation."""
+
+    @abstractmethod
+    def read(self, path: Path) -> ToolCall: ...
+
+    @abstractmethod
+    def add_line(self, path: Path, after: str, line: str) -> ToolCall:
+        """Edit a file with the agent's own tool, which is told the line that the new one follows."""
+
+
+class Claude(ProxiedAgent):
+    name = "claude"
+    route = "anthropic"
+
+    def configure(self, home: Path, model_url: str, key: str) -> dict[str, str]:
         return {
-            "ANTHROPIC_BASE_URL": model_url,
-            "ANTHROPIC_API_KEY": secrets.token_hex(),
+            **self.provider_variables(model_url, key),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
+
+    def provider_variables(self, model_url: str, key: str) -> dict[str, str]:
+        return {"ANTHROPIC_BASE_URL": model_url, "ANTHROPIC_AUTH_TOKEN": key}
+
+    def resume_arguments(self, prompt: str) -> list[str]:
+        return ["--continue", *self.arguments(prompt)]
+
+    def read(self, path: Path) -> ToolCall:
+        return ToolCall("Read", {"file_path": str(path)})
+
+    def add_line(self, path: Path, after: str, line: str) -> ToolCall:
+        return ToolCall("Edit", {"file_path": str(path), "old_string": after, "new_string": f"{after}\n{line}"})
 
     def arguments(self, prompt: str) -> list[str]:
         return ["-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", "Bash(cat *)", "Bash(cp *)"]
@@ -70,12 +105,28 @@ class Claude(Agent):
         return ToolCall("Bash", {"command": command})
 
 
-class Codex(Agent):
-    name = "codex"
+class ClaudeOnBedrock(Claude):
+    route = "bedrock"
 
-    def configure(self, home: Path, model_url: str) -> dict[str, str]:
+    def provider_variables(self, model_url: str, key: str) -> dict[str, str]:
+        return {
+            "CLAUDE_CODE_USE_BEDROCK": "1",
+            "ANTHROPIC_BEDROCK_BASE_URL": model_url,
+            "AWS_BEARER_TOKEN_BEDROCK": key,
+            "AWS_REGION": "us-east-1",
+        }
+
+
+class Codex(ProxiedAgent):
+    """With a model that is offered the patch tool and the shell directly."""
+
+    name = "codex"
+    route = "openai"
+    model_setting = 'model = "gpt-5.5"'
+
+    def configure(self, home: Path, model_url: str, key: str) -> dict[str, str]:
         settings = [
-            'model = "gpt-5.5"',
+            self.model_setting,
             'model_provider = "mock"',
             "check_for_update_on_startup = false",
             "[analytics]",
@@ -89,23 +140,47 @@ class Codex(Agent):
             'env_key = "MOCK_API_KEY"',
         ]
         _write(home / ".codex/config.toml", "\n".join(settings))
-        return {"MOCK_API_KEY": secrets.token_hex()}
+        return {"MOCK_API_KEY": key}
 
     def arguments(self, prompt: str) -> list[str]:
         # A person trusts hooks in the terminal interface. This flag is Codex's stand-in for automation.
         return ["exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", prompt]
 
+    def resume_arguments(self, prompt: str) -> list[str]:
+        return [*self.arguments(prompt)[:-1], "resume", "--last", prompt]
+
     def write(self, path: Path, line: str) -> ToolCall:
-        return ToolCall("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n")
+        return self.patch(f"*** Add File: {path}\n+{line}")
+
+    def add_line(self, path: Path, after: str, line: str) -> ToolCall:
+        return self.patch(f"*** Update File: {path}\n@@\n {after}\n+{line}")
+
+    def read(self, path: Path) -> ToolCall:
+        return self.shell(f"cat {path}")
 
     def shell(self, command: str) -> ToolCall:
-        return ToolCall("exec_command", {"cmd": command})
+        return self.call("exec_command", {"cmd": command})
+
+    def patch(self, changes: str) -> ToolCall:
+        return self.call("apply_patch", f"*** Begin Patch\n{changes}\n*** End Patch\n")
+
+    def call(self, tool: str, arguments: Json | str) -> ToolCall:
+        return ToolCall(tool, arguments)
+
+
+class CodexWithScripts(Codex):
+    """With its default model, which calls each tool from JavaScript."""
+
+    model_setting = ""
+
+    def call(self, tool: str, arguments: Json | str) -> ToolCall:
+        return ToolCall("exec", f"text(await tools.{tool}({json.dumps(arguments)}));")
 
 
 class Gemini(Agent):
     name = "gemini"
 
-    def configure(self, home: Path, model_url: str) -> dict[str, str]:
+    def configure(self, home: Path, model_url: str, key: str) -> dict[str, str]:
         settings = {
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
@@ -115,7 +190,7 @@ class Gemini(Agent):
         _write(home / ".gemini/settings.json", json.dumps(settings, indent=2))
         return {
             "GOOGLE_GEMINI_BASE_URL": model_url,
-            "GEMINI_API_KEY": secrets.token_hex(),
+            "GEMINI_API_KEY": key,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
 
@@ -132,11 +207,11 @@ class Gemini(Agent):
 class Copilot(Agent):
     name = "copilot"
 
-    def configure(self, home: Path, model_url: str) -> dict[str, str]:
+    def configure(self, home: Path, model_url: str, key: str) -> dict[str, str]:
         return {
             "COPILOT_OFFLINE": "true",
             "COPILOT_PROVIDER_BASE_URL": f"{model_url}/v1",
-            "COPILOT_PROVIDER_API_KEY": secrets.token_hex(),
+            "COPILOT_PROVIDER_API_KEY": key,
             "COPILOT_MODEL": "gpt-4.1",
             "COPILOT_AUTO_UPDATE": "false",
         }
@@ -151,7 +226,8 @@ class Copilot(Agent):
         return ToolCall("bash", {"command": command, "description": "Run a command"})
 
 
-AGENTS: Mapping[str, Agent] = {agent.name: agent for agent in (Claude(), Codex(), Gemini(), Copilot())}
+AGENTS_WITH_HOOKS: list[Agent] = [Claude(), Codex(), CodexWithScripts(), Gemini(), Copilot()]
+PROXIED_AGENTS: list[ProxiedAgent] = [Claude(), ClaudeOnBedrock(), Codex(), CodexWithScripts()]
 
 
 def _write(path: Path, text: str) -> None:

@@ -31,6 +31,15 @@ class Request:
     def model(self) -> str:
         return str(self.body.get("model", "mock"))
 
+    @property
+    def history(self) -> list[Json]:
+        return list(self.body.get("messages") or self.body.get("input") or [])
+
+    @property
+    def offers_tools(self) -> bool:
+        """Agents also ask for titles and summaries, and offer no tools then."""
+        return bool(self.body.get("tools")) or any(row.get("type") == "additional_tools" for row in self.history)
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -58,7 +67,13 @@ class Answer:
         return [text[start : start + self.chunk_size] for start in range(0, len(text), self.chunk_size)]
 
 
-Protocol = Callable[[Request, Answer], Json | Iterator[Event]]
+@dataclass(frozen=True)
+class BinaryStream:
+    content_type: str
+    frames: Iterator[bytes]
+
+
+Protocol = Callable[[Request, Answer], Json | Iterator[Event] | BinaryStream]
 """Renders an answer, as one document or as a stream."""
 
 
@@ -102,31 +117,43 @@ def _event(kind: str, **fields: object) -> Event:
     return kind, {"type": kind, **fields}
 
 
-def messages(request: Request, answer: Answer) -> Json | Iterator[Event]:
+def message(request: Request, answer: Answer) -> Json:
     blocks: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
     blocks += [{"type": "tool_use", "id": it.id, "name": it.name, "input": it.arguments} for it in answer.tool_calls]
-    stop = {"stop_reason": "tool_use" if answer.tool_calls else "end_turn", "stop_sequence": None}
-    usage = {"input_tokens": 10, "output_tokens": 10}
-    head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model, "usage": usage}
+    return {
+        "id": new_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "usage": {"input_tokens": 10, "output_tokens": 10},
+        "content": blocks,
+        "stop_reason": "tool_use" if answer.tool_calls else "end_turn",
+        "stop_sequence": None,
+    }
 
-    def events() -> Iterator[Event]:
-        yield _event("message_start", message={**head, "content": [], "stop_reason": None, "stop_sequence": None})
-        for index, block in enumerate(blocks):
-            if block["type"] == "text":
-                empty = {**block, "text": ""}
-                deltas = [{"type": "text_delta", "text": piece} for piece in answer.chunks(block["text"])]
-            else:
-                empty = {**block, "input": {}}
-                pieces = answer.chunks(json.dumps(block["input"]))
-                deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
-            yield _event("content_block_start", index=index, content_block=empty)
-            for delta in deltas:
-                yield _event("content_block_delta", index=index, delta=delta)
-            yield _event("content_block_stop", index=index)
-        yield _event("message_delta", delta=stop, usage=usage)
-        yield _event("message_stop")
 
-    return events() if request.body.get("stream") else {**head, "content": blocks, **stop}
+def message_events(request: Request, answer: Answer) -> Iterator[Event]:
+    whole = message(request, answer)
+    yield _event("message_start", message={**whole, "content": [], "stop_reason": None})
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "text":
+            empty = {**block, "text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in answer.chunks(block["text"])]
+        else:
+            empty = {**block, "input": {}}
+            pieces = answer.chunks(json.dumps(block["input"]))
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+        yield _event("content_block_start", index=index, content_block=empty)
+        for delta in deltas:
+            yield _event("content_block_delta", index=index, delta=delta)
+        yield _event("content_block_stop", index=index)
+    stop = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+    yield _event("message_delta", delta=stop, usage=whole["usage"])
+    yield _event("message_stop")
+
+
+def messages(request: Request, answer: Answer) -> Json | Iterator[Event]:
+    return message_events(request, answer) if request.body.get("stream") else message(request, answer)
 
 
 def responses(request: Request, answer: Answer) -> Json | Iterator[Event]:
@@ -208,7 +235,7 @@ class MockModel:
             def log_message(self, format: str, *args: object) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
@@ -235,17 +262,30 @@ class MockModel:
         if isinstance(rendered, dict) and not answer.stalls:
             return _send_json(handler, 200, rendered)
 
+        if isinstance(rendered, dict):
+            rendered = BinaryStream("application/json", iter(()))
+        elif not isinstance(rendered, BinaryStream):
+            rendered = BinaryStream("text/event-stream", map(_encode_event, rendered))
         handler.send_response(200)
-        handler.send_header("Content-Type", "application/json" if isinstance(rendered, dict) else "text/event-stream")
+        handler.send_header("Content-Type", rendered.content_type)
         handler.end_headers()
-        if isinstance(rendered, dict) or answer.stalls:
+        if answer.stalls:
             self._closed.wait()
             return None
-        for name, data in rendered:
-            label = f"event: {name}\n" if name else ""
-            handler.wfile.write(f"{label}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode())
+        for frame in rendered.frames:
+            handler.wfile.write(frame)
             time.sleep(self._pace)
         return None
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+
+def _encode_event(event: Event) -> bytes:
+    name, data = event
+    label = f"event: {name}\n" if name else ""
+    return f"{label}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
 
 
 def _send_json(handler: BaseHTTPRequestHandler, status: int, document: Json) -> None:

@@ -21,7 +21,8 @@ def enter_network_namespace() -> None:
     """Re-execute this script in a new network namespace and bring loopback up. Call it first in `main`."""
     if _REEXECUTED not in os.environ:
         unshare = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-n", "-r"]
-        os.execvpe("unshare", [*unshare, sys.executable, *sys.orig_argv[1:]], {**os.environ, _REEXECUTED: "1"})
+        environment = {**os.environ, _REEXECUTED: "1", "AWS_EC2_METADATA_DISABLED": "true"}
+        os.execvpe("unshare", [*unshare, sys.executable, *sys.orig_argv[1:]], environment)
 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
 

@@ -25,17 +25,19 @@ QUOTA = "100000"
 START_SECONDS = 300
 
 
-def parse_arguments(description: str | None) -> argparse.Namespace:
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--binary", type=Path, required=True, help="the turnstop binary")
     parser.add_argument("--simulator", type=Path, required=True, help="the binary of examples/simulator.rs")
-    return parser.parse_args()
+    return parser
 
 
 class Services:
     """Each service runs for the length of a `with` block, and logs to a file in `folder`."""
 
-    def __init__(self, binary: Path, simulator: Path, folder: Path) -> None:
+    def __init__(self, binary: Path, simulator: Path, folder: Path, *, is_realistic: bool = False) -> None:
+        """A realistic simulator has Bedrock's latency and the quota of us-east-1. Any other makes nothing wait."""
+        self._is_realistic = is_realistic
         self._binary, self._simulator, self._folder = binary.resolve(), simulator.resolve(), folder
         self._environment = clean_environment(folder / "home")
         self._process_ids: dict[str, int] = {}
@@ -45,15 +47,20 @@ class Services:
         self.caller_key = added.stdout.strip()
 
     def simulator(self) -> AbstractContextManager[None]:
-        command = [str(self._simulator), f"--port={SIMULATOR_PORT}", "--latency-ms=0", "--latency-ms-per-unit=0"]
-        command += [f"--{option}={QUOTA}" for option in ("units-per-second", "burst", "requests-per-second")]
+        command = [str(self._simulator), f"--port={SIMULATOR_PORT}"]
+        if not self._is_realistic:
+            command += ["--latency-ms=0", "--latency-ms-per-unit=0"]
+            command += [f"--{option}={QUOTA}" for option in ("units-per-second", "burst", "requests-per-second")]
         return self._run("simulator", command, {}, f"{SIMULATOR_URL}/totals")
 
     def turnstop(self, model_url: str = SIMULATOR_URL) -> AbstractContextManager[None]:
         command = [str(self._binary), "serve", f"--listen=127.0.0.1:{TURNSTOP_PORT}"]
-        variables = {f"TURNSTOP_BUDGET_{key}": QUOTA for key in ("UNITS_PER_SECOND", "BURST", "REQUESTS_PER_SECOND")}
-        variables["TURNSTOP_CONFIG"] = str(EXAMPLES / "simulator.toml")
-        variables["TURNSTOP_PROXY_ANTHROPIC_ENDPOINT"] = model_url
+        variables = {"TURNSTOP_CONFIG": str(EXAMPLES / "simulator.toml")}
+        if not self._is_realistic:
+            for key in ("UNITS_PER_SECOND", "BURST", "REQUESTS_PER_SECOND"):
+                variables[f"TURNSTOP_BUDGET_{key}"] = QUOTA
+        for route in ("ANTHROPIC", "BEDROCK", "OPENAI"):
+            variables[f"TURNSTOP_PROXY_{route}_ENDPOINT"] = model_url
         return self._run("turnstop", command, variables, f"{TURNSTOP_URL}/readyz")
 
     def litellm(self, config: Path, model_url: str | None) -> AbstractContextManager[None]:
