@@ -49,4 +49,8 @@ impl CheckpointService for Idle {
     async fn get_usage(&self, _: Request<proto::GetUsageRequest>) -> Result<Response<proto::GetUsageResponse>, Status> {
         Err(Status::unimplemented("only Check is measured"))
     }
+
+    async fn try_proxy(&self, _: Request<proto::TryProxyRequest>) -> Result<Response<proto::TryProxyResponse>, Status> {
+        Err(Status::unimplemented("only Check is measured"))
+    }
 }

@@ -73,12 +73,17 @@ async fn stream(client: &Client, messages: &[Message]) -> Option<Streamed> {
     Some(streamed)
 }
 
+/// As a model writes prose, with each paragraph on one line.
+fn paragraphs(seed: u64, bytes: usize) -> String {
+    prose(seed, bytes).replace(".\nT", ". T")
+}
+
 /// New prose around a file of which each turn rewrites a fifth.
 fn revising_answer(developer: u64, turn: u64) -> String {
     let seed = |part: u64, turn: u64| developer * 1000 + part * 10 + turn;
     let file: String =
         (0..5).map(|part| code(seed(part, if (1..=turn).contains(&part) { part } else { 0 }), 400)).collect();
-    format!("{}\n```python\n{file}```\n\n{}", prose(seed(5, turn), 700), prose(seed(6, turn), 300))
+    format!("{}\n```python\n{file}```\n\n{}", paragraphs(seed(5, turn), 700), paragraphs(seed(6, turn), 300))
 }
 
 async fn incident(table: &mut Table) {
@@ -147,9 +152,7 @@ async fn flow(table: &mut Table) {
     let client = aws_client(&format!("{}/bedrock", server.url), "made-up");
     let one = async |seed: u64| {
         sleep(Duration::from_millis(seed * 130)).await;
-        // Every other one has paragraphs that are one line each, as a model writes them.
-        let lines = prose(seed, 3000);
-        let text = if seed.is_multiple_of(2) { lines } else { lines.replace(".\nT", ". T") };
+        let text = if seed.is_multiple_of(2) { prose(seed, 3000) } else { paragraphs(seed, 3000) };
         simulator.model.will_answer_to(&seed.to_string(), spoken(text.clone()));
         let streamed = stream(&client, &[message(ConversationRole::User, &seed.to_string())]).await.unwrap();
         assert_eq!(streamed.text, text);

@@ -19,6 +19,8 @@ use crate::config::{ClientSettings, HttpUrl};
 const PATIENCE_PAST_DEADLINE: Duration = Duration::from_millis(500);
 /// A connection that the server retires can cut off a request, which is safe to send again.
 const ATTEMPTS: u32 = 2;
+/// For the calls that no hook waits for.
+const SLOW_CALL_TIME: Duration = Duration::from_secs(30);
 
 /// Each reads as the end of a sentence about the server.
 #[derive(Debug, thiserror::Error)]
@@ -83,8 +85,18 @@ impl Client {
 
     pub async fn usage(&self, days: u32) -> Result<proto::GetUsageResponse, ClientError> {
         let mut call = self.call(proto::GetUsageRequest { days });
-        call.set_timeout(Duration::from_secs(30));
+        call.set_timeout(SLOW_CALL_TIME);
         Ok(self.service.clone().get_usage(call).await?.into_inner())
+    }
+
+    /// A server that does not know this call has no proxy.
+    pub async fn try_proxy(&self) -> Result<Vec<proto::ProviderTrial>, ClientError> {
+        let mut call = self.call(proto::TryProxyRequest {});
+        call.set_timeout(SLOW_CALL_TIME);
+        match self.service.clone().try_proxy(call).await {
+            Err(status) if status.code() == Code::Unimplemented => Ok(Vec::new()),
+            answer => Ok(answer?.into_inner().providers),
+        }
     }
 
     fn call<T>(&self, message: T) -> tonic::Request<T> {

@@ -11,6 +11,8 @@ use serde_json::json;
 
 use super::{ConfigArgument, install::git_hooks, print};
 use crate::agent::{Agent, Event};
+use crate::api::Client;
+use crate::api::proto::ProviderTrial;
 use crate::change::Project;
 use crate::checker::Run;
 use crate::checkpoint::{Block, Boundary, Check, Request, Role};
@@ -19,6 +21,7 @@ use crate::files;
 use crate::git::Git;
 use crate::guardrail::trial::{Trial, try_each_copy};
 use crate::install::{self, GitHook, Place};
+use crate::proxy::{Upstreams, trial};
 use crate::scan::rules::template;
 use crate::store::Store;
 use crate::text::printable;
@@ -41,6 +44,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         Ok(settings) => {
             results.push(("checks", checks(&project, settings.clone())));
             results.extend(further_guardrails(&settings).into_iter().map(|result| ("guardrail", result)));
+            results.extend(proxy(&settings).into_iter().map(|result| ("proxy", result)));
         }
         Err(error) => results.push(("settings", Err(error.into()))),
     }
@@ -106,6 +110,24 @@ async fn further_guardrails(settings: &Settings) -> Vec<anyhow::Result<String>> 
         Some(failure) => Err(anyhow!("{guardrail} in {region}: {failure}")),
     };
     trials.await.map_or_else(|error| vec![Err(error)], |trials| trials.into_iter().map(describe).collect())
+}
+
+/// The providers behind the server's proxy, or behind the one that these settings would start.
+#[tokio::main(flavor = "current_thread")]
+async fn proxy(settings: &Settings) -> Vec<anyhow::Result<String>> {
+    let trials = match &settings.client.server {
+        Some(server) => {
+            // [`checks`] reports a server that cannot be reached.
+            let Ok(client) = Client::connect(server, &settings.client).await else { return Vec::new() };
+            client.try_proxy().await.map_err(|fault| anyhow!("the server at {server} {fault}"))
+        }
+        None => async { Ok(trial::try_each(&Upstreams::connect(settings).await?).await) }.await,
+    };
+    let describe = |ProviderTrial { name, works, message }| {
+        let line = format!("/{name}: {message}");
+        if works { Ok(line) } else { Err(anyhow!(line)) }
+    };
+    trials.map_or_else(|error| vec![Err(error)], |trials| trials.into_iter().map(describe).collect())
 }
 
 fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<String> {

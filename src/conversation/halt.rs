@@ -12,6 +12,9 @@ pub enum Halt {
     Undecided(String),
 }
 
+/// What turnstop has done when a person's newest message is flagged.
+pub const REFUSED_MESSAGE: &str = "refused your last message. Send it again without the following:";
+
 impl Halt {
     pub fn refusal<'a>(what: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Self {
         Self::Refused(format!("turnstop {what}{}", report::agent::list(findings, Action::Block)))

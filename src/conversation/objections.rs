@@ -8,7 +8,7 @@ use super::answer::Answer;
 use super::halt::Halt;
 use super::masks::{MISPLACED_MASK, UNCOVERED};
 use super::unmask::{Restored, RestoredText};
-use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Reason, Request, Role, Verdict};
+use crate::checkpoint::{Action, Block, Boundary, Check, Finding, Request, Role, Verdict};
 use crate::extract::tool_call::{self, ToolCall};
 use crate::report;
 use crate::scan::Detection;
@@ -42,7 +42,7 @@ impl Answer {
             Verdict { findings, ..Verdict::default() }
         };
         if !verdict.is_blocked() && !blocks.is_empty() {
-            verdict.absorb(self.check_blocks(blocks).await, |index| index);
+            verdict.absorb(self.check_blocks(&blocks).await, |index| index);
         }
 
         let outcome = if verdict.is_blocked() {
@@ -118,19 +118,15 @@ impl Answer {
     }
 
     /// The blocks are checked with their masks, so that a secret which was in the file before is no finding.
-    async fn check_blocks(&self, blocks: Vec<Block>) -> Verdict {
-        let request = Request::new(Boundary::Turn, blocks);
-        let mut verdict = self.engine.check(request.clone(), &self.terms()).await;
-        verdict.findings.retain(|finding| {
-            let block = &request.blocks[finding.block];
+    async fn check_blocks(&self, blocks: &[Block]) -> Verdict {
+        let request = Request::new(Boundary::Turn, blocks.to_vec());
+        let counts = |finding: &Finding| {
+            let block = &blocks[finding.block];
             // A command does its harm each time that it runs.
             block.role == Role::Command || !self.background.is_quoted(finding, &block.text)
-        });
-
-        if !verdict.is_blocked() && verdict.take_gap(&Reason::AlreadyBlocked) {
-            let request = Request { only: Check::Guardrail.into(), ..request };
-            verdict.absorb(self.engine.check(request, &self.terms()).await, |index| index);
-        }
+        };
+        let mut verdict = self.engine.check_until(request, &self.terms(), counts).await;
+        verdict.findings.retain(counts);
         verdict
     }
 }

@@ -1,5 +1,6 @@
 //! The texts of a request's body, each with the JSON pointer by which it is rewritten.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine as _;
@@ -9,6 +10,7 @@ use serde_json::Value;
 
 use super::client::Client;
 use super::dialect::{Call, Content, Dialect, Input, Speaker};
+use super::named_value::NamedValue;
 use crate::checkpoint::{Block, Edit, Role};
 use crate::extract::tool_call;
 use crate::text;
@@ -38,11 +40,6 @@ const STRUCTURE: [&str; 20] = [
 ];
 /// Under these names stands a tool's own JSON.
 const FREE_VALUES: [&str; 4] = ["input", "input_examples", "default", "examples"];
-/// Under a name with one of these, even a value with spaces is shown with its name.
-const CREDENTIAL_NAMES: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "auth"];
-const LONGEST_CREDENTIAL: usize = 4096;
-/// Only the end of a field's name can mark a credential, and each item of a list repeats it.
-const LONGEST_NAME: usize = 64;
 /// Each part holds its pointer, which the names of the fields above it could make of any length.
 const MOST_POINTER_BYTES: usize = 32 << 20;
 
@@ -97,8 +94,8 @@ pub struct Source {
 
 enum Form {
     Plain,
-    /// A bare word says little, so its block reads `name = "word"`. The word starts at this offset.
-    Named(usize),
+    /// Its block is a [`NamedValue`], and the value stands in these bytes.
+    Named(Range<usize>),
     /// With what stands before the bytes in a data URL.
     Base64(String),
 }
@@ -254,12 +251,11 @@ impl Parts {
             return;
         }
         match value {
-            Value::String(text) if text.contains(char::is_whitespace) && !may_be_credential(name, text) => {
-                self.add(pointer.to_owned(), Form::Plain, text, source);
-            }
-            Value::String(word) if !word.is_empty() => {
-                let opening = format!("{} = \"", text::plain(text::end_of(name, LONGEST_NAME).into()));
-                self.add(pointer.to_owned(), Form::Named(opening.len()), &format!("{opening}{word}\""), source);
+            Value::String(text) => {
+                match NamedValue::of(name, text) {
+                    Some(named) => self.add(pointer.to_owned(), Form::Named(named.value), &named.text, source),
+                    None => self.add(pointer.to_owned(), Form::Plain, text, source),
+                };
             }
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
@@ -315,9 +311,9 @@ impl Parts {
         match self.list[index].form {
             Form::Plain => Edit::apply(text, edits),
             Form::Base64(ref prefix) => prefix.clone() + &BASE64_STANDARD.encode(Edit::apply(text, edits)),
-            Form::Named(start) => {
-                let word = &text[start..text.len() - 1];
-                let in_word = |at: usize| at.saturating_sub(start).min(word.len());
+            Form::Named(ref value) => {
+                let word = &text[value.clone()];
+                let in_word = |at: usize| at.saturating_sub(value.start).min(word.len());
                 let edits = edits
                     .iter()
                     .map(|edit| Edit { bytes: in_word(edit.bytes.start)..in_word(edit.bytes.end), ..edit.clone() });
@@ -331,12 +327,6 @@ fn set(root: &mut Value, pointer: &str, text: String) {
     if let Some(value) = root.pointer_mut(pointer) {
         *value = text.into();
     }
-}
-
-fn may_be_credential(name: &str, value: &str) -> bool {
-    let name = text::end_of(name, LONGEST_NAME).to_ascii_lowercase();
-    let is_one_value = value.len() <= LONGEST_CREDENTIAL && !value.contains(['\n', '\r', '\0', '"']);
-    is_one_value && CREDENTIAL_NAMES.iter().any(|word| name.contains(word))
 }
 
 fn child(pointer: &str, field: &str) -> String {

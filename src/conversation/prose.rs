@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::answer::Answer;
 use super::halt::Halt;
 use super::stream::StreamCheck;
-use crate::checkpoint::{Action, Block, Check, Checks, Edit, Finding, Reason, Role, Verdict};
+use crate::checkpoint::{Action, Block, Check, Checks, Edit, Finding, Role, Verdict};
 use crate::extract::fences;
 use crate::report;
 use crate::scan::{MASK, Masker};
@@ -43,7 +43,7 @@ pub struct Prose {
 
 impl Prose {
     pub fn new(answer: &Answer, checking: Checking) -> Self {
-        let check = StreamCheck::new(&answer.engine, false);
+        let check = StreamCheck::past_findings(&answer.engine);
         Self { check, checking, unreleased: String::new(), interval: FIRST_INTERVAL, due: None }
     }
 
@@ -116,14 +116,9 @@ impl Prose {
         Ok(Edit::apply(&piece, &Edit::merged(shifted.collect())))
     }
 
-    /// A local finding does not end the answer, so the guardrail is asked in spite of one.
     async fn judge(&mut self, cut: usize, answer: &Answer) -> Verdict {
         let only = if self.checking == Checking::BeforeRelease { Checks::ALL } else { Checks::LOCAL };
         let mut verdict = self.check.check_piece(cut, only, &answer.engine, &answer.terms()).await;
-        if verdict.take_gap(&Reason::AlreadyBlocked) {
-            let rest = self.check.check_piece(cut, Check::Guardrail.into(), &answer.engine, &answer.terms()).await;
-            verdict.absorb(rest, |_| 0);
-        }
         verdict.findings.retain(|finding| !answer.background.is_quoted(finding, self.check.text()));
         verdict
     }

@@ -15,7 +15,7 @@ use super::background::Background;
 use super::client::Client;
 use super::consultation::{Consultation, NOTICE, Rewrites};
 use super::dialect::Dialect;
-use super::halt::Halt;
+use super::halt::{Halt, REFUSED_MESSAGE};
 use super::masks::Masks;
 use super::parts::Parts;
 use super::stand_in::{self, Keys};
@@ -90,8 +90,7 @@ pub async fn screen(
 
     let mut halt = Halt::require_checked(&verdict, engine.inspector().policy()).err();
     if halt.is_none() && verdict.is_blocked() {
-        halt =
-            Some(Halt::refusal("refused your last message. Send it again without the following:", &verdict.findings));
+        halt = Some(Halt::refusal(REFUSED_MESSAGE, &verdict.findings));
     }
     let Parts { list, blocks, binary_count, .. } = parts;
     for (part, block) in list.into_iter().zip(blocks).filter(|(part, _)| part.source.is_shown) {

@@ -17,6 +17,8 @@ pub struct StreamCheck {
     splitter: Splitter,
     /// Prose gets the local checks only, and so need not wait to fill a unit.
     is_prose_local: bool,
+    /// Whether a blocking local finding ends the answer, so that the guardrail need not be asked after one.
+    ends_at_finding: bool,
     verdict: Verdict,
     /// Secrets that only warned in earlier pieces, so that their repeats are masked too.
     secrets: Vec<String>,
@@ -35,9 +37,15 @@ impl StreamCheck {
                 engine.inspector().scanner().retired().iter().map(Retired::longest).max().unwrap_or(0),
             ),
             is_prose_local,
+            ends_at_finding: true,
             verdict: Verdict::default(),
             secrets: Vec::new(),
         }
+    }
+
+    /// For an answer whose findings are replaced, while the rest goes on.
+    pub(super) fn past_findings(engine: &Engine) -> Self {
+        Self { ends_at_finding: false, ..Self::new(engine, false) }
     }
 
     pub fn push(&mut self, delta: &str) {
@@ -130,7 +138,7 @@ impl StreamCheck {
     async fn check(&mut self, block: Block, offset: usize, only: Checks, engine: &Engine, terms: &Terms) -> Verdict {
         let known_secrets = self.secrets.iter().filter(|secret| block.text.contains(*secret)).cloned().collect();
         let request = Request { only, known_secrets, ..Request::new(Boundary::Turn, vec![block]) };
-        let mut verdict = engine.check(request, terms).await;
+        let mut verdict = engine.check_until(request, terms, |_| self.ends_at_finding).await;
 
         let text = self.splitter.text();
         Positions::new(text).shift(&mut verdict, offset);

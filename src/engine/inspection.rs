@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::checkpoint::{Check, Decision, Finding, Reason, Request, Unchecked, Verdict};
+use crate::checkpoint::{Check, Finding, Reason, Request, Unchecked, Verdict};
 use crate::scan::{Masker, forms_of, mask};
 
 pub struct Inspection {
@@ -71,8 +71,8 @@ impl Inspection {
     }
 
     /// Why the guardrail is not to be asked.
-    pub(super) fn reason_to_stop(&self) -> Option<Reason> {
-        if self.verdict.decision() == Decision::Block {
+    pub(super) fn reason_to_stop(&self, is_final: impl Fn(&Finding) -> bool) -> Option<Reason> {
+        if self.verdict.findings.iter().any(|finding| finding.blocks() && is_final(finding)) {
             Some(Reason::AlreadyBlocked)
         } else {
             self.reason_to_hold_back()

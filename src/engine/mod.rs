@@ -102,11 +102,23 @@ impl Engine {
         &self.inspector
     }
 
-    pub async fn check(&self, mut request: Request, terms: &Terms) -> Verdict {
+    /// A blocking local finding settles the verdict, so the guardrail is not asked after one.
+    pub async fn check(&self, request: Request, terms: &Terms) -> Verdict {
+        self.check_until(request, terms, |_| true).await
+    }
+
+    /// For a caller that can go on after a blocking local finding. `is_final` picks those after which it cannot.
+    pub async fn check_until(
+        &self,
+        mut request: Request,
+        terms: &Terms,
+        is_final: impl Fn(&Finding) -> bool,
+    ) -> Verdict {
         let originals = pool::run_in_place(request.size(), || plain::make_plain(&mut request));
         let request = Arc::new(request);
         let inspection = self.inspect(request.clone(), terms).await;
-        let mut verdict = self.consult(&request, inspection, terms).await;
+        let reason_to_stop = inspection.reason_to_stop(is_final);
+        let mut verdict = self.consult(&request, inspection, reason_to_stop, terms).await;
         originals.restore_offsets(&mut verdict);
         verdict
     }
@@ -164,11 +176,17 @@ impl Engine {
     }
 
     /// Steps 4 to 7.
-    async fn consult(&self, request: &Request, mut inspection: Inspection, terms: &Terms) -> Verdict {
+    async fn consult(
+        &self,
+        request: &Request,
+        mut inspection: Inspection,
+        reason_to_stop: Option<Reason>,
+        terms: &Terms,
+    ) -> Verdict {
         if inspection.owed().next().is_none() {
             return inspection.verdict;
         }
-        let guardrails = match inspection.reason_to_stop() {
+        let guardrails = match reason_to_stop {
             Some(reason) => Err(reason),
             None => self.guardrails.clone().await.map_err(|error| Reason::Guardrail(error.to_string())),
         };

@@ -13,10 +13,12 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    pub const ALL: [Self; 3] = [Self::Anthropic, Self::Aws, Self::OpenAi];
+
     /// Whose protocol a path of the server belongs to.
     pub fn of_path(path: &str) -> Option<Self> {
         let route = path.split('/').nth(1)?;
-        [Self::Anthropic, Self::Aws, Self::OpenAi].into_iter().find(|vendor| vendor.route() == route)
+        Self::ALL.into_iter().find(|vendor| vendor.route() == route)
     }
 
     /// The first segment of its paths, and the name of its table under `[proxy]`.

@@ -7,6 +7,7 @@
 mod relay;
 mod shadow;
 mod signing;
+pub mod trial;
 mod upstream;
 mod whole;
 

@@ -129,10 +129,14 @@ impl Upstream {
         Ok(Self { client, endpoint: endpoint.into(), credential })
     }
 
+    pub fn takes_callers_keys(&self) -> bool {
+        matches!(self.credential, Credential::Callers)
+    }
+
     pub async fn send(&self, call: UpstreamRequest) -> Result<reqwest::Response, Fault> {
         let request = http::Request::post(format!("{}{}", self.endpoint, call.path)).body(call.body);
         let mut request = request.map_err(|_| Fault::Unreachable)?;
-        let keeps_credential = matches!(self.credential, Credential::Callers);
+        let keeps_credential = self.takes_callers_keys();
         *request.headers_mut() = filtered(&call.headers, |name| {
             let is_credential = name == AUTHORIZATION || name == API_KEY;
             !NOT_SENT_UP.iter().any(|start| name.as_str().starts_with(start)) && (keeps_credential || !is_credential)

@@ -12,6 +12,7 @@ use super::session::Session;
 use super::{Service, stream};
 use crate::api::proto;
 use crate::api::proto::checkpoint_service_server::{CheckpointService, CheckpointServiceServer};
+use crate::proxy::trial;
 
 pub const STREAM_PATH: &str = "/turnstop.v1.CheckpointService/CheckStream";
 /// It holds a service's name, and comes from anybody.
@@ -70,5 +71,13 @@ impl CheckpointService for Grpc {
     ) -> Result<Response<proto::GetUsageResponse>, Status> {
         let (session, request) = open(call)?;
         Ok(Response::new(session.usage(request).await))
+    }
+
+    async fn try_proxy(
+        &self,
+        call: Request<proto::TryProxyRequest>,
+    ) -> Result<Response<proto::TryProxyResponse>, Status> {
+        let (session, _) = open(call)?;
+        Ok(Response::new(proto::TryProxyResponse { providers: trial::try_each(&session.state.upstreams).await }))
     }
 }

@@ -167,15 +167,12 @@ async fn apply(Extension(session): Admitted, Path([id, _version]): Path<[String;
 async fn check_to_apply(session: &Session, request: CheckRequest, terms: &Terms) -> Verdict {
     let engine = &session.state.engine;
     let about = About { route: "apply", ..About::default() };
-    let mut verdict = engine.check(request.clone(), terms).await;
-    if !engine.inspector().policy().shadow {
+    let is_shadow = engine.inspector().policy().shadow;
+    let mut verdict = engine.check_until(request, terms, |_| !is_shadow).await;
+    if !is_shadow {
         return session.conclude(&terms.caller, &about, verdict);
     }
 
-    if verdict.take_gap(&Reason::AlreadyBlocked) {
-        let request = CheckRequest { only: Check::Guardrail.into(), ..request };
-        verdict.absorb(engine.check(request, terms).await, |index| index);
-    }
     session.conclude(&terms.caller, &about, verdict.clone());
     verdict.findings.retain(|finding| finding.category == Check::Guardrail);
     verdict

@@ -37,6 +37,8 @@ mod previous;
 mod promises;
 mod proxy_bedrock;
 mod proxy_conversations;
+mod proxy_openai;
+mod proxy_streams;
 mod reloads;
 mod reports;
 mod retire;

@@ -193,3 +193,17 @@ async fn in_shadow_mode_apply_guardrail_still_gives_the_guardrails_verdict() {
     assert_eq!(action_on(key(1)).await, "NONE");
     assert_eq!(action_on(format!("Use {} for it.\nThen {}.", key(1), judge::VIOLENCE)).await, "GUARDRAIL_INTERVENED");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn doctor_tries_each_provider_behind_the_proxy() {
+    let (server, simulator) = start_proxy("").await;
+    let laptop = Sandbox::new().with("TURNSTOP_CLIENT_SERVER", &server.url);
+    laptop.run("doctor").exits(0).says("ok    proxy: /anthropic").says("/bedrock").says("/openai");
+
+    simulator.model.will_answer_to("", Script { status: 401, ..Script::of([]) });
+    laptop.run("doctor").exits(1).says("FAIL  proxy: /openai: the provider refuses").hides("of-the-server");
+
+    let unstarted = Sandbox::new();
+    unstarted.configure("proxy.openai.endpoint = 'http://127.0.0.1:1'");
+    unstarted.run("doctor").exits(1).says("could not reach").says("[proxy.openai]");
+}

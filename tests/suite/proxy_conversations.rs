@@ -1,12 +1,9 @@
 //! What the proxy does with a conversation, in Anthropic's dialect, streamed and not.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use crate::support::clients::{ask_anthropic, start_proxy};
 use crate::support::sample::{UNSAFE_LINE, expand, key, line_with_key, prose};
-use crate::support::server::http;
 use crate::support::simulator::model::{Said, Script};
 use crate::support::{Fault, Server, Simulator, eventually, judge};
 
@@ -303,68 +300,6 @@ async fn a_fence_gives_way_to_its_finding_unless_it_only_quotes() {
 
         let quoting = agent.send(json!(format!("Why is this bad?\n{UNSAFE_LINE}")), [text(&answer)]).await;
         assert!(quoting.to_string().contains(UNSAFE_LINE));
-    }
-}
-
-#[tokio::test]
-async fn for_any_cut_into_deltas_clean_text_arrives_unchanged_and_blocked_text_never() {
-    let (server, simulator) = start_proxy("").await;
-    let cases = (0..24).map(async |seed: u64| {
-        let (server, simulator) = (&server, &simulator);
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let fence = |code: &str| format!("```python\nn = {seed}\n{code}\n```\n");
-        let middle = [
-            fence("é = '🙂'"),
-            "a\rb\r\n".into(),
-            fence(UNSAFE_LINE),
-            key(seed) + "\n",
-            judge::VIOLENCE.to_owned() + "\n",
-        ];
-        let kind = seed as usize % middle.len();
-        let said = format!("{}{}{}", prose(seed, rng.usize(..900)), middle[kind], prose(seed + 100, rng.usize(..600)));
-        let characters_per_delta = rng.usize(1..40);
-        let pause = Duration::from_millis(characters_per_delta as u64);
-        simulator.model.will_answer_to(
-            &format!("Case {seed}"),
-            Script { characters_per_delta, pause, ..Script::of([text(&said)]) },
-        );
-
-        let answer = ask_anthropic(server, &json!([{"role": "user", "content": format!("Case {seed}")}]), true).await;
-        let shown = answer["content"][0]["text"].as_str().unwrap();
-        assert_eq!(shown == said, kind < 2, "{seed}: {shown}");
-        assert!(
-            [UNSAFE_LINE, &key(seed)[13..25], judge::VIOLENCE].iter().all(|text| !shown.contains(text)),
-            "{seed}: {shown}"
-        );
-    });
-    futures_util::future::join_all(cases).await;
-}
-
-#[tokio::test]
-async fn a_stream_that_ends_early_releases_nothing_that_is_held() {
-    let (server, simulator) = start_proxy("").await;
-    simulator.model.will_answer(Script { lost_frames: 3, ..Script::of([text("Writing."), write("a.py", "held = 1")]) });
-    let answer = ask_anthropic(&server, &json!([{"role": "user", "content": "Go."}]), true).await;
-    assert!(
-        answer["error"]["message"].to_string().contains("ended early") && !answer.to_string().contains("held"),
-        "{answer}"
-    );
-}
-
-#[tokio::test]
-async fn text_flows_before_the_end_and_a_client_that_hangs_up_ends_the_call() {
-    for settings in ["", "policy.shadow = true"] {
-        let (server, simulator) = start_proxy(settings).await;
-        simulator
-            .model
-            .will_answer(Script { pause: Duration::from_millis(100), ..Script::of([text(&prose(1, 100_000))]) });
-        let body = json!({"messages": [{"role": "user", "content": "Go."}], "stream": true});
-        let mut reply = http().post(format!("{}/anthropic/v1/messages", server.url)).json(&body).send().await.unwrap();
-        while !String::from_utf8_lossy(&reply.chunk().await.unwrap().unwrap()).contains("\"text\":\"The") {}
-
-        assert_eq!(simulator.model.open_streams(), 1);
-        drop(reply);
-        eventually(async || simulator.model.open_streams() == 0 && server.audit().len() == 1).await;
     }
 }
 

@@ -10,9 +10,8 @@ use super::{Options, Server, Simulator, guarded};
 /// Settings that put the proxy in front of the simulator's model.
 pub fn proxied(simulator: &Simulator) -> String {
     let endpoint = simulator.url();
-    format!(
-        "proxy.bedrock.endpoint = '{endpoint}'\nproxy.anthropic = {{ endpoint = '{endpoint}', api_key = 'of-the-server' }}\n"
-    )
+    let keyed = format!("{{ endpoint = '{endpoint}', api_key = 'of-the-server' }}");
+    format!("proxy.bedrock.endpoint = '{endpoint}'\nproxy.anthropic = {keyed}\nproxy.openai = {keyed}\n")
 }
 
 pub async fn start_proxy(more_settings: &str) -> (Server, Simulator) {
@@ -38,10 +37,13 @@ pub async fn ask_anthropic(server: &Server, messages: &Value, is_streamed: bool)
     if !is_streamed || !reply.status().is_success() {
         return reply.json().await.unwrap();
     }
-    let text = reply.text().await.unwrap();
-    message_of(
-        text.lines().filter_map(|line| line.strip_prefix("data: ")).map(|data| serde_json::from_str(data).unwrap()),
-    )
+    message_of(events_of(&reply.text().await.unwrap()))
+}
+
+/// The JSON in some server-sent events.
+pub fn events_of(stream: &str) -> impl Iterator<Item = Value> {
+    let data = stream.lines().filter_map(|line| line.strip_prefix("data: "));
+    data.filter(|data| *data != "[DONE]").map(|data| serde_json::from_str(data).unwrap())
 }
 
 pub fn message_of(events: impl Iterator<Item = Value>) -> Value {

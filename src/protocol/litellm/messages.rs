@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::redact::{Anonymiser, Masked, rewrite_strings, without_lines};
 use super::{Call, Reply};
 use crate::checkpoint::{Block, Edit, Role};
-use crate::conversation::Rewrites;
+use crate::conversation::{NamedValue, Rewrites};
 
 /// The request as blocks: LiteLLM's `texts` first, then other text of its messages, then tools and past tool calls.
 pub struct Conversation {
@@ -134,16 +134,11 @@ fn texts_of(content: &Value) -> Vec<&str> {
     }
 }
 
-/// The strings of a tool's definition, a line each. A bare word keeps its name, with which it may be a credential.
+/// The strings of a tool's definition, a line each.
 fn describe(name: &str, value: &Value) -> String {
-    // Each item of an array repeats the name, and only its end can mark a credential.
-    let name = crate::text::end_of(name, 64);
     match value {
         Value::String(_) if name == "type" => String::new(),
-        Value::String(text) if text.contains(char::is_whitespace) && !name.eq_ignore_ascii_case("authorization") => {
-            format!("{text}\n")
-        }
-        Value::String(text) => format!("{name} = \"{text}\"\n"),
+        Value::String(text) => NamedValue::of(name, text).map_or_else(|| text.clone(), |named| named.text) + "\n",
         Value::Array(items) => items.iter().map(|item| describe(name, item)).collect(),
         Value::Object(fields) => fields.iter().map(|(name, field)| describe(name, field)).collect(),
         _ => String::new(),

@@ -5,7 +5,7 @@ use super::messages::Conversation;
 use super::redact::Masked;
 use super::{Call, Reply};
 use crate::checkpoint::{Action, Block, Verdict};
-use crate::conversation::Consultation;
+use crate::conversation::{Consultation, REFUSED_MESSAGE};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
 use crate::pool;
@@ -22,10 +22,7 @@ pub async fn check(mut call: Call, tool_blocks: Vec<Block>, engine: &Engine, ter
     let rewrites =
         Consultation { blocks, user_messages, engine, terms, secrets: &secrets, size }.run(&mut verdict).await;
     if verdict.is_blocked() {
-        return (
-            Reply::refusal("refused your last message. Send it again without the following:", &verdict.findings),
-            verdict,
-        );
+        return (Reply::refusal(REFUSED_MESSAGE, &verdict.findings), verdict);
     }
     if rewrites.is_empty() && masked.originals.is_empty() {
         return (Reply::Pass, verdict);

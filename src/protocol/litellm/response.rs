@@ -4,10 +4,10 @@ use super::redact::Masked;
 use super::{Call, Reply};
 use crate::checkpoint::{Action, Block, Boundary, Decision, Edit, Finding, Request, Role, Verdict};
 use crate::config::GatewaySettings;
-use crate::conversation::{NOTICE, WRITTEN_MASK};
+use crate::conversation::{Masks, WRITTEN_MASK};
 use crate::engine::Engine;
 use crate::guardrail::Terms;
-use crate::scan::{Detection, MASK};
+use crate::scan::Detection;
 
 pub async fn check(
     mut call: Call,
@@ -38,8 +38,7 @@ pub async fn check(
     let written_masks =
         blocks.iter().enumerate().skip(first_call).filter(|(_, block)| block.role != Role::Context).filter_map(
             |(index, block)| {
-                let bytes =
-                    [MASK, NOTICE].iter().find_map(|mask| block.text.find(mask).map(|at| at..at + mask.len()))?;
+                let bytes = Masks::default().find_in(block)?;
                 Some(engine.finding(index, block, &Detection::new(WRITTEN_MASK, bytes, Action::Block)))
             },
         );

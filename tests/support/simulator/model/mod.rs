@@ -1,6 +1,12 @@
-//! A scripted model that speaks Anthropic's Messages, and Bedrock's Invoke and Converse, streamed or not.
+//! A scripted model that speaks Anthropic's Messages, Bedrock's Invoke and Converse, and OpenAI's Chat Completions and
+//! Responses, streamed or not.
 //!
 //! It gives the answers that a test has queued. Without one it repeats the last message, which shows what reached it.
+
+mod anthropic;
+mod chat;
+mod converse;
+mod responses;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -44,6 +50,10 @@ impl Script {
     pub fn of(blocks: impl Into<Vec<Said>>) -> Self {
         Self { blocks: blocks.into(), characters_per_delta: 20, pause: Duration::ZERO, lost_frames: 0, status: 200 }
     }
+
+    fn has_call(&self) -> bool {
+        self.blocks.iter().any(|said| matches!(said, Said::Call { .. }))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +82,23 @@ impl Drop for OpenStream {
 /// An event's name, and its data.
 type Event = (&'static str, Value);
 
+/// How one protocol words a script. Both functions also take the start of the answer's ids.
+struct Dialect {
+    whole: fn(&Script, &str) -> Value,
+    events: fn(&Script, &str) -> Vec<Event>,
+}
+
+impl Dialect {
+    fn of_path(path: &str) -> Self {
+        match path.rsplit('/').next() {
+            Some("converse" | "converse-stream") => Self { whole: converse::whole, events: converse::events },
+            Some("completions") => Self { whole: chat::whole, events: chat::events },
+            Some("responses") => Self { whole: responses::whole, events: responses::events },
+            _ => Self { whole: anthropic::whole, events: anthropic::events },
+        }
+    }
+}
+
 impl Model {
     pub fn will_answer(&self, script: Script) {
         self.scripts.lock().push_back(script);
@@ -91,7 +118,13 @@ impl Model {
     }
 
     pub(super) fn routes<S>(&self) -> Router<S> {
-        let paths = ["/model/{id}/{action}", "/v1/messages", "/v1/messages/count_tokens"];
+        let paths = [
+            "/model/{id}/{action}",
+            "/v1/messages",
+            "/v1/messages/count_tokens",
+            "/v1/chat/completions",
+            "/v1/responses",
+        ];
         paths.into_iter().fold(Router::new(), |routes, path| routes.route(path, post(answer))).with_state(self.clone())
     }
 }
@@ -114,14 +147,17 @@ async fn answer(State(model): State<Model>, uri: Uri, headers: HeaderMap, Json(b
     }
 
     let is_converse = path.contains("/converse");
+    let dialect = Dialect::of_path(path);
     if !path.ends_with("stream") && body["stream"] != true {
-        return Json(if is_converse { converse(&script, &call_ids) } else { message(&script, &call_ids) })
-            .into_response();
+        return Json((dialect.whole)(&script, &call_ids)).into_response();
     }
-    let mut events = if is_converse { converse_events(&script, &call_ids) } else { message_events(&script, &call_ids) };
+    let mut events = (dialect.events)(&script, &call_ids);
     events.truncate(events.len() - script.lost_frames);
     let is_aws = path.starts_with("/model/");
     let encode = move |(name, data): Event| match (is_aws, is_converse) {
+        (false, _) if name.is_empty() => {
+            format!("data: {}\n\n", data.as_str().map_or_else(|| data.to_string(), str::to_owned)).into_bytes()
+        }
         (false, _) => format!("event: {name}\r\ndata: {data}\r\n\r\n").into_bytes(),
         (true, false) => aws_frame("chunk", &json!({"bytes": BASE64_STANDARD.encode(data.to_string())})),
         (true, true) => aws_frame(name, &data),
@@ -143,8 +179,9 @@ async fn answer(State(model): State<Model>, uri: Uri, headers: HeaderMap, Json(b
 }
 
 fn last_prompt(body: &Value) -> &str {
-    let last = items(&body["messages"]).filter(|message| message["role"] == "user").last();
-    let content = last.map_or(&Value::Null, |message| &message["content"]);
+    let history = body.get("input").unwrap_or(&body["messages"]);
+    let last = items(history).filter(|message| message["role"] == "user").last();
+    let content = last.map_or(history, |message| &message["content"]);
     let text = content.as_str().or_else(|| items(content).filter_map(|block| block["text"].as_str()).last());
     text.unwrap_or_default()
 }
@@ -156,93 +193,6 @@ fn echo(prompt: &str) -> Script {
 
 fn deltas(text: &str, script: &Script) -> Vec<String> {
     text.chars().collect::<Vec<_>>().chunks(script.characters_per_delta).map(String::from_iter).collect()
-}
-
-fn stop_reason(script: &Script) -> &'static str {
-    if script.blocks.iter().any(|said| matches!(said, Said::Call { .. })) { "tool_use" } else { "end_turn" }
-}
-
-fn message(script: &Script, call_ids: &str) -> Value {
-    let block = |(index, said): (usize, &Said)| match said {
-        Said::Text(text) => json!({"type": "text", "text": text}),
-        Said::Call { name, input } => {
-            json!({"type": "tool_use", "id": format!("{call_ids}_{index}"), "name": name, "input": input})
-        }
-    };
-    json!({
-        "id": format!("msg_{call_ids}"),
-        "type": "message",
-        "role": "assistant",
-        "model": "simulated",
-        "content": script.blocks.iter().enumerate().map(block).collect::<Vec<_>>(),
-        "stop_reason": stop_reason(script),
-        "usage": {"input_tokens": 1, "output_tokens": 1},
-    })
-}
-
-fn message_events(script: &Script, call_ids: &str) -> Vec<Event> {
-    let mut start = message(script, call_ids);
-    let blocks = std::mem::replace(&mut start["content"], json!([]));
-    let stop_reason = start["stop_reason"].take();
-    let mut events = vec![("message_start", json!({ "message": start }))];
-    for (index, block) in items(&blocks).enumerate() {
-        let mut empty = block.clone();
-        let (kind, field, text) = match block["text"].as_str() {
-            Some(text) => ("text_delta", "text", text.to_owned()),
-            None => ("input_json_delta", "partial_json", block["input"].to_string()),
-        };
-        if field == "text" {
-            empty["text"] = json!("")
-        } else {
-            empty["input"] = json!({})
-        }
-        events.push(("content_block_start", json!({"index": index, "content_block": empty})));
-        for delta in deltas(&text, script) {
-            events.push(("content_block_delta", json!({"index": index, "delta": {"type": kind, field: delta}})));
-        }
-        events.push(("content_block_stop", json!({ "index": index })));
-    }
-    events.push(("message_delta", json!({"delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 1}})));
-    events.push(("message_stop", json!({})));
-    for (name, data) in &mut events {
-        data["type"] = json!(name);
-    }
-    events
-}
-
-fn converse(script: &Script, call_ids: &str) -> Value {
-    let block = |block: &Value| match block["text"].as_str() {
-        Some(text) => json!({ "text": text }),
-        None => json!({"toolUse": {"toolUseId": block["id"], "name": block["name"], "input": block["input"]}}),
-    };
-    let content: Vec<Value> = items(&message(script, call_ids)["content"]).map(block).collect();
-    json!({
-        "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": stop_reason(script),
-        "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
-        "metrics": {"latencyMs": 1},
-    })
-}
-
-fn converse_events(script: &Script, call_ids: &str) -> Vec<Event> {
-    let whole = converse(script, call_ids);
-    let mut events = vec![("messageStart", json!({"role": "assistant"}))];
-    for (index, block) in items(&whole["output"]["message"]["content"]).enumerate() {
-        let delta = |delta: Value| ("contentBlockDelta", json!({"contentBlockIndex": index, "delta": delta}));
-        if let Some(text) = block["text"].as_str() {
-            events.extend(deltas(text, script).into_iter().map(|text| delta(json!({ "text": text }))));
-        } else {
-            let call = &block["toolUse"];
-            let start = json!({"toolUse": {"toolUseId": call["toolUseId"], "name": call["name"]}});
-            events.push(("contentBlockStart", json!({"contentBlockIndex": index, "start": start})));
-            let parts = deltas(&call["input"].to_string(), script);
-            events.extend(parts.into_iter().map(|input| delta(json!({"toolUse": {"input": input}}))));
-        }
-        events.push(("contentBlockStop", json!({ "contentBlockIndex": index })));
-    }
-    events.push(("messageStop", json!({"stopReason": whole["stopReason"]})));
-    events.push(("metadata", json!({"usage": whole["usage"], "metrics": whole["metrics"]})));
-    events
 }
 
 fn aws_frame(name: &'static str, data: &Value) -> Vec<u8> {
