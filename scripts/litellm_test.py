@@ -4,6 +4,8 @@
 Run it with the Python of an environment that has examples/litellm/requirements.txt. It needs Linux and `unshare`.
 """
 
+import contextlib
+import http.client
 import json
 import sys
 import tempfile
@@ -17,12 +19,20 @@ from pathlib import Path
 from harness.client import ROUTES, Client, Conversation, Message, Received, ToolUse
 from harness.model import Answer, Json, MockModel, Request, ToolCall
 from harness.sandbox import enter_network_namespace, made_up_key
-from harness.services import EXAMPLES, Services, argument_parser
+from harness.services import EXAMPLES, LITELLM_PORT, Services, argument_parser
 
 MASK = "[masked by turnstop]"
 NOTICE = "[turnstop removed text that the guardrail flagged]"
 # The simulator blocks text that holds this.
 FLAGGED = "SIMULATED_VIOLENCE"
+UNCHECKED_ROUTES = [
+    "/v1/messages/count_tokens",
+    "/anthropic/v1/messages",
+    "/bedrock/model/coder/converse",
+    "/openai/v1/chat/completions",
+    "/utils/token_counter?call_endpoint=true",
+    "/v1/embeddings",
+]
 SYSTEM = "You help with a small billing service."
 QUESTION = Conversation(SYSTEM, [Message("user", "Add a settings module.")])
 PROSE = "The settings now come from the environment — naïve defaults are gone.\n\nRun the tests before you merge.\n"
@@ -248,6 +258,17 @@ def without_the_proxy_nothing_reaches_the_model(setup: Setup) -> None:
     assert received.error and not received.text and not requests, received
 
 
+def unchecked_routes_are_closed(setup: Setup) -> None:
+    setup.model.requests.clear()
+    body = json.dumps({"model": "coder", "max_tokens": 9, "messages": [{"role": "user", "content": made_up_key()}]})
+    headers = {"authorization": f"Bearer {setup.services.master_key}", "content-type": "application/json"}
+    for path in UNCHECKED_ROUTES:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", LITELLM_PORT)) as connection:
+            connection.request("POST", path, body, headers)
+            assert b"This route is closed" in connection.getresponse().read(), path
+    assert not setup.model.requests, setup.model.requests
+
+
 class Tally:
     def __init__(self) -> None:
         self.passed = self.failed = 0
@@ -304,6 +325,7 @@ def run_all(services: Services, model: MockModel, tally: Tally) -> None:
             ):
                 tally.run(test, coder + fallback)
             tally.run(fallback_model_answers_behind_the_same_gate, coder)
+            tally.run(unchecked_routes_are_closed, coder[:1])
             tally.run(stalled_model_hands_over, streamed, at_once=len(streamed))
         tally.run(without_turnstop_nothing_reaches_the_model, coder)
 

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.client import Client, Conversation, Message
+from harness.conversations import Session, Writer
 from harness.model import Answer, MockModel
 from harness.sandbox import enter_network_namespace
 from harness.services import TURNSTOP_PORT, Services, argument_parser
-from litellm_units import Session, Writer
 
 CHARACTERS_PER_DELTA = 20
 SECONDS_PER_DELTA = 0.02

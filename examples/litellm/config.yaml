@@ -29,6 +29,10 @@ router_settings:
   fallbacks:
     - coder: [coder-fallback]
 
+litellm_settings:
+  # Closes the routes whose text LiteLLM would not show to turnstop.
+  callbacks: checked_routes.callback
+
 guardrails:
   - guardrail_name: turnstop
     litellm_params:
