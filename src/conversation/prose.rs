@@ -13,8 +13,8 @@ use super::halt::Halt;
 use super::stream::StreamCheck;
 use crate::checkpoint::{Action, Block, Check, Checks, Edit, Finding, Role, Verdict};
 use crate::extract::fences;
-use crate::report;
 use crate::scan::{MASK, Masker};
+use crate::{report, text};
 
 /// How long text gathers before its check: briefly at first, so that the answer is seen to start, and then longer,
 /// since each piece pays again for the lines before it.
@@ -91,11 +91,15 @@ impl Prose {
         Ok(rest)
     }
 
-    /// A line that is cut is paid for twice, so a line's end is taken if it is near.
+    /// The guardrail reads lines, and the sentences of a long one. One that is cut is paid for twice, so the end of the
+    /// last whole one is taken if it is near.
     fn at_line_end(&self, cut: usize) -> usize {
-        let released = self.check.released();
-        let line_end = self.check.text()[released..cut].rfind('\n').map(|at| released + at + 1);
-        line_end.filter(|&end| end - released >= cut - end).unwrap_or(cut)
+        let start = self.check.context_start();
+        let last_line = self.check.text()[start..cut].rsplit('\n').next().unwrap_or_default();
+        let unfinished = text::sentences(last_line.trim_start()).last().unwrap_or_default();
+        let end = cut - unfinished.len();
+        let is_near = end.saturating_sub(self.check.released()) >= unfinished.len();
+        if is_near { end } else { cut }
     }
 
     async fn release_up_to(&mut self, cut: usize, answer: &mut Answer) -> Result<String, Halt> {

@@ -1,7 +1,8 @@
 //! Text as the guardrail sees it, which is the same in whatever shape a file comes.
 //!
 //! Blank lines, the space at a line's ends and running line numbers are left out. A path that stands before each
-//! number becomes one line of its own. Very long lines are cut into several.
+//! number becomes one line of its own. A paragraph on one line is cut into its sentences, and any other very long
+//! line into several parts.
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::numbering::Numbering;
 use crate::store::{Columns, Flag, Key, Keyring};
+use crate::text;
 
 /// Longer lines are cut, so that an edit in a minified file costs no more than one elsewhere.
 const LONGEST_LINE: usize = 1000;
@@ -130,7 +132,7 @@ impl Lines {
             self.text.push('\n');
         }
         let mut origin = line.origin;
-        for part in cut(line.text) {
+        for part in text::sentences(line.text).flat_map(cut) {
             // Bedrock may refuse a block of spaces alone.
             if !part.trim_start().is_empty() {
                 let start = self.text.len() as u32;

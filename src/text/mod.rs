@@ -3,12 +3,14 @@
 mod decode;
 mod json;
 mod position;
+mod sentences;
 
 use std::ops::Range;
 
 pub use decode::{decode, decode_only, plain, without_nuls};
 pub use json::{count_json_values, mend_json};
 pub use position::Positions;
+pub use sentences::sentences;
 
 /// The line around `at`, without its line end. It reaches `reach` bytes each way at most, so a huge line costs no more.
 pub fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
