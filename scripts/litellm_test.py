@@ -32,6 +32,7 @@ UNCHECKED_ROUTES = [
     "/openai/v1/chat/completions",
     "/utils/token_counter?call_endpoint=true",
     "/v1/embeddings",
+    "/key/v1/files",
 ]
 SYSTEM = "You help with a small billing service."
 QUESTION = Conversation(SYSTEM, [Message("user", "Add a settings module.")])

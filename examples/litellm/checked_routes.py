@@ -14,16 +14,21 @@ from starlette.responses import JSONResponse  # type: ignore[import-not-found]
 Application = Callable[[dict[str, Any], Any, Any], Awaitable[None]]
 
 CHECKED_ROUTES = {"/v1/chat/completions", "/chat/completions", "/v1/messages", "/v1/responses", "/responses"}
-# These manage LiteLLM itself. Add the others that you use.
-ADMINISTRATION = ("/key/", "/team/", "/user/", "/organization/", "/budget/", "/model/new", "/login", "/v2/login")
-METHODS_WITHOUT_A_BODY = {"GET", "HEAD", "OPTIONS", "DELETE"}
+# These show or manage LiteLLM itself. Add the others that you use.
+ADMINISTRATION = {"health", "metrics", "model", "key", "team", "user", "organization", "budget", "spend", "global"}
+INTERFACE = {"ui", "login", "sso", "litellm-asset-prefix"}
+OTHER_ROUTES = {"/models", "/v1/models", "/v2/login"}
 
 
 def is_open(scope: dict[str, Any]) -> bool:
     if scope["type"] != "http":
         return bool(scope["type"] == "lifespan")
     path: str = scope["path"]
-    return scope["method"] in METHODS_WITHOUT_A_BODY or path in CHECKED_ROUTES or path.startswith(ADMINISTRATION)
+    if path in CHECKED_ROUTES:
+        return bool(scope["method"] in ("POST", "OPTIONS"))
+    first, _, rest = path.removeprefix("/").partition("/")
+    # LiteLLM takes any first segment for a provider's name if /v1/ follows, as in /NAME/v1/files.
+    return path in OTHER_ROUTES or (first in ADMINISTRATION | INTERFACE and not rest.startswith("v1/"))
 
 
 def only_open_routes(inner: Application) -> Application:

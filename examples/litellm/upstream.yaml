@@ -21,6 +21,12 @@ model_list:
       api_base: os.environ/TURNSTOP_PROXY_URL
       api_key: os.environ/TURNSTOP_KEY
       stream_timeout: 20
+  # With `[proxy.openai]` in turnstop's settings:
+  # - model_name: gpt
+  #   litellm_params:
+  #     model: openai/gpt-4.1
+  #     api_base: http://127.0.0.1:7411/openai/v1
+  #     api_key: os.environ/TURNSTOP_KEY
   # To go on while turnstop is down, add this and put it last among the fallbacks. Nothing is checked or masked on it,
   # and it is also used when turnstop is undecided.
   # - model_name: coder-unchecked

@@ -46,7 +46,7 @@ pub fn text_of(path: &str, bytes: &[u8], size: u64, limit: usize) -> Result<Stri
     if is_lfs_pointer(&text) { Err(NoText::Skipped("Git LFS pointer")) } else { Ok(text.into_owned()) }
 }
 
-fn is_binary(path: &str, bytes: &[u8]) -> bool {
+pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
     let head = &bytes[..bytes.len().min(PROBE_BYTES)];
     let starts_as_text = head.get(..2 * SHORTEST_STRETCH).is_some_and(is_ascii_text);
     if starts_as_text || memchr::memchr(0, head).is_none() {

@@ -24,6 +24,7 @@ mod walk;
 use std::path::PathBuf;
 
 pub use self::content::NoText;
+pub use self::content::is_binary;
 pub use self::project::{Project, ProjectPolicy, ReadFile};
 pub use self::reader::Reader;
 use self::snapshot::SavedText;

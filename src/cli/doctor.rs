@@ -16,7 +16,7 @@ use crate::api::proto::ProviderTrial;
 use crate::change::Project;
 use crate::checker::Run;
 use crate::checkpoint::{Block, Boundary, Check, Request, Role};
-use crate::config::{Policy, Settings};
+use crate::config::{HttpUrl, Policy, Settings};
 use crate::files;
 use crate::git::Git;
 use crate::guardrail::trial::{Trial, try_each_copy};
@@ -40,8 +40,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (project, scratch) = (Project::here()?, tempfile::tempdir()?);
     let mut results = Vec::new();
+    let mut server = None;
     match arguments.config.load() {
         Ok(settings) => {
+            server.clone_from(&settings.client.server);
             results.push(("checks", checks(&project, settings.clone())));
             results.extend(further_guardrails(&settings).into_iter().map(|result| ("guardrail", result)));
             results.extend(proxy(&settings).into_iter().map(|result| ("proxy", result)));
@@ -52,7 +54,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         Agent::ALL
             .into_iter()
             .filter(|&it| install::is_in_use(it))
-            .map(|it| (it.title(), agent(it, &project, scratch.path()))),
+            .map(|it| (it.title(), agent(it, &project, server.as_ref(), scratch.path()))),
     );
     if let Some((folder, hooks)) = git_hooks(&project) {
         results.extend(
@@ -130,7 +132,7 @@ async fn proxy(settings: &Settings) -> Vec<anyhow::Result<String>> {
     trials.map_or_else(|error| vec![Err(error)], |trials| trials.into_iter().map(describe).collect())
 }
 
-fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<String> {
+fn agent(agent: Agent, project: &Project, server: Option<&HttpUrl>, scratch: &Path) -> anyhow::Result<String> {
     let managed = install::managed_settings(agent).0;
     if fs::read_to_string(managed).is_ok_and(|text| text.contains("turnstop hook")) {
         install::ensure_switched_on(agent, &project.root, None)?;
@@ -147,6 +149,9 @@ fn agent(agent: Agent, project: &Project, scratch: &Path) -> anyhow::Result<Stri
         if let [Some(prompt), Some(tool), Some(stop)] = install::commands_in(agent, &path)? {
             found = Some(([prompt, tool, stop], path));
         }
+    }
+    if found.is_none() && server.is_some_and(|server| install::is_proxied(agent, server)) {
+        return Ok("it has no hooks, and its settings send it through the proxy".into());
     }
     let (commands, path) =
         found.with_context(|| format!("turnstop's hooks are missing from its settings; {REINSTALL}"))?;

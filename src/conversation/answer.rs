@@ -70,6 +70,11 @@ impl Answer {
         self.calls == Calls::GivenUp
     }
 
+    /// Whether the client can be told of a refusal in words, as if the model had said them.
+    pub fn takes_words(&self) -> bool {
+        !self.background.is_summary
+    }
+
     /// For the block of a tool call.
     pub async fn rule_on(&mut self, mut block: Value) -> Result<Ruling, Halt> {
         let Content::Call(call) = self.dialect.content(&block) else {

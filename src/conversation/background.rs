@@ -20,6 +20,8 @@ pub struct Background {
     pub(super) repairs_in_a_row: usize,
     /// The client has asked for one tool, and will take any call for that tool's input.
     pub(super) is_tool_forced: bool,
+    /// The answer will take the place of the agent's history. A refusal in words would too, so it must be an error.
+    pub is_summary: bool,
     /// What a person has written and tools have returned, oldest first.
     shown: Vec<Shown>,
     /// The hashes of their lines. Most answers never need them.

@@ -32,6 +32,11 @@ pub trait Dialect: Send + Sync {
 
     fn call_block(&self, id: &str, name: &str, input: &Value) -> Value;
 
+    /// Whether [`Self::set_error`] has a shape for this call's failure. A gateway's fallback can bring another dialect's.
+    fn can_fail(&self, call: &Value) -> bool {
+        matches!(self.content(call), Content::Call(_))
+    }
+
     /// Makes a result's block the failure of this call, with this text.
     fn set_error(&self, result: &mut Value, call: &Value, text: &str);
 
@@ -93,8 +98,8 @@ pub enum Content<'a> {
         id: &'a str,
         content: &'static str,
     },
-    /// A text file in base64, which may be a data URL.
-    EncodedText(&'static str),
+    /// A file in base64 that may be text. It may stand in a data URL.
+    File(&'static str),
     /// An image, or a file that is not text, with the pointer to its bytes.
     Binary(&'static str),
     /// It must reach the provider as it is: the model's signed reasoning, or the credentials for a provider's tool.
@@ -141,7 +146,10 @@ impl Input {
         if json.trim().is_empty() {
             return json!({});
         }
-        serde_json::from_str(&text::mend_json(json)).ok().filter(Value::is_object).unwrap_or_default()
+        let input: Value = serde_json::from_str(&text::mend_json(json)).unwrap_or_default();
+        // Of a name that stands twice only the last value would be checked, and the text would go on with both.
+        let is_whole = text::count_json_values(&input.to_string()) == text::count_json_values(json);
+        if input.is_object() && is_whole { input } else { Value::Null }
     }
 }
 

@@ -23,8 +23,8 @@ pub const WRITTEN_MASK: About<'static> =
 pub const MISPLACED_MASK: About<'static> = About::secret(
     RULE_ID,
     MESSAGE,
-    "Edit around it, or read the value from the environment. To keep a secret's mask in its own file, read that file \
-    with a tool first or quote the mask's line in the patch, and keep the name before the mask as it is.",
+    "Leave its line out of the change, also as context, or read the value from the environment. Only a secret's mask can \
+    stay, with the name before it: in an edit of the file that a tool read it from, or in a line that `apply_patch` quotes.",
 );
 pub const UNCOVERED: About<'static> = About::secret(
     "masked-secret-uncovered",
@@ -92,6 +92,15 @@ impl Masks {
         }
     }
 
+    /// Once a summary has replaced the history, nothing shows that a `{NAME}` in it stood for a value. So it becomes a
+    /// mask that is never written.
+    pub fn for_summary(&self, mut text: String) -> String {
+        for (mask, _) in self.anonymised.iter().filter(|(_, it)| !it.is_also_literal || !it.files.is_empty()) {
+            text = text.replace(mask, MASK);
+        }
+        text
+    }
+
     pub fn has_values(&self) -> bool {
         !self.values.is_empty()
     }
@@ -120,11 +129,19 @@ impl Masks {
 
         let hides_a_value =
             |it: &Anonymised| !it.is_also_literal || path.as_deref().is_some_and(|file| it.files.contains(file));
-        let anonymised = self.anonymised.iter().filter(|(_, it)| hides_a_value(it));
+        let anonymised = self.anonymised.iter().filter(|(mask, it)| hides_a_value(it) && !assigns(text, mask));
         let mut anonymised = anonymised.flat_map(|(mask, _)| places_of(mask, text));
         // `${NAME}` is a variable.
         of_lines(text).find(is_real).or_else(|| anonymised.find(|bytes| !text[..bytes.start].ends_with('$')))
     }
+}
+
+/// Whether a text gives the name in a mask a value of its own, as in `EMAIL = read()`. Then `{EMAIL}` is that variable.
+fn assigns(text: &str, mask: &str) -> bool {
+    let name = mask.trim_matches(['{', '}']);
+    let after_names = text.lines().filter_map(|line| line.trim_start().strip_prefix(name));
+    let values: Vec<&str> = after_names.filter_map(|rest| rest.trim_start().strip_prefix('=')).collect();
+    !values.is_empty() && !values.iter().any(|value| value.contains(mask))
 }
 
 fn opening() -> &'static str {

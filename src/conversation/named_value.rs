@@ -20,7 +20,8 @@ impl NamedValue {
     /// `None` for a text that is checked as it is.
     pub fn of(name: &str, value: &str) -> Option<Self> {
         let name = text::plain(text::end_of(name, LONGEST_NAME).into());
-        if value.is_empty() || value.contains(char::is_whitespace) && !may_be_credential(&name, value) {
+        let is_text = |c: char| c.is_whitespace() || c == text::ESCAPE;
+        if value.is_empty() || value.contains(is_text) && !may_be_credential(&name, value) {
             return None;
         }
         let value = text::plain(value.into());
@@ -32,6 +33,6 @@ impl NamedValue {
 
 fn may_be_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let is_one_value = value.len() <= LONGEST_CREDENTIAL && !value.contains(['\n', '\r', '\0', '"']);
+    let is_one_value = value.len() <= LONGEST_CREDENTIAL && !value.contains(['\n', '\r', '\0', '"', text::ESCAPE]);
     is_one_value && CREDENTIAL_NAMES.iter().any(|word| name.contains(word))
 }

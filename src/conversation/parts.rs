@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use super::dialect::{Call, Content, Dialect, Input, Speaker};
 use super::named_value::NamedValue;
 use crate::checkpoint::{Block, Edit, Role};
 use crate::extract::tool_call;
-use crate::text;
+use crate::{change, text};
 
 /// These say what an object is, or tie it to another. A provider refuses a request in which one is a mask.
 const STRUCTURE: [&str; 20] = [
@@ -38,8 +38,8 @@ const STRUCTURE: [&str; 20] = [
     "encrypted_index",
     "required",
 ];
-/// Under these names stands a tool's own JSON.
-const FREE_VALUES: [&str; 4] = ["input", "input_examples", "default", "examples"];
+/// Under these names stands a tool's or a template's own JSON.
+const FREE_VALUES: [&str; 5] = ["input", "input_examples", "default", "examples", "variables"];
 /// Each part holds its pointer, which the names of the fields above it could make of any length.
 const MOST_POINTER_BYTES: usize = 32 << 20;
 
@@ -52,18 +52,18 @@ pub struct Parts {
     pub user_messages: Vec<Vec<usize>>,
     /// Whether the model has answered the last of those.
     pub is_last_answered: bool,
+    /// Whether the last of those asks for a summary of the conversation.
+    pub asks_for_summary: bool,
     /// Images, and files that are not text.
     pub binary_count: usize,
     client: Client,
-    /// The inputs of calls that a string holds as JSON.
+    /// The inputs and results of calls that a string holds as JSON.
     decoded: Vec<Decoded>,
     /// The pointers of refused calls, and of their results.
     refused: HashSet<String>,
     pointer_bytes: usize,
     /// By the id of a tool call, the file that it is about.
     files_of_calls: HashMap<String, Option<Arc<str>>>,
-    /// The pointers of the current block's main fields, which the walk over its other fields leaves out.
-    already_read: Vec<String>,
     /// Whether the model has spoken since the person last did.
     has_answer: bool,
 }
@@ -88,8 +88,16 @@ pub struct Part {
 pub struct Source {
     /// The file that it was read from or written to.
     pub file: Option<Arc<str>>,
-    /// Whether a person wrote it or a tool returned it. The model's own words and turnstop's show nothing that exists.
-    pub is_shown: bool,
+    pub author: Author,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Author {
+    Person,
+    Tool,
+    /// The model, the client or turnstop. Their words show nothing that exists.
+    #[default]
+    Other,
 }
 
 enum Form {
@@ -98,6 +106,25 @@ enum Form {
     Named(Range<usize>),
     /// With what stands before the bytes in a data URL.
     Base64(String),
+}
+
+/// What holds for all strings of a value.
+#[derive(Clone, Copy)]
+struct Walk<'a> {
+    source: &'a Source,
+    fields: Fields,
+    /// The pointers of its parts that have been read in another way.
+    already_read: &'a [String],
+}
+
+impl<'a> Walk<'a> {
+    fn of_protocol(source: &'a Source, already_read: &'a [String]) -> Self {
+        Self { source, fields: Fields::Protocol, already_read }
+    }
+
+    fn free(source: &'a Source) -> Self {
+        Self { source, fields: Fields::Free, already_read: &[] }
+    }
 }
 
 /// Whether the fields of a value are the protocol's, or a tool's own.
@@ -119,7 +146,7 @@ impl Parts {
             } else if value.as_array().is_some_and(|list| list.iter().all(Value::is_object)) {
                 parts.add_content(&pointer, value, &Source::default(), dialect);
             } else {
-                parts.add_strings(&pointer, field, value, &Source::default(), Fields::Protocol);
+                parts.add_strings(&pointer, field, value, Walk::of_protocol(&Source::default(), &[]));
             }
         }
         parts.client = client.or_by_instructions(parts.blocks.iter().map(|block| block.text.as_str()));
@@ -129,7 +156,7 @@ impl Parts {
                 parts.add_row(&format!("/{history}/{index}"), row, dialect);
             }
         } else {
-            let source = Source { file: None, is_shown: true };
+            let source = Source { file: None, author: Author::Person };
             let texts = parts.add_content(&child("", history), &body[history], &source, dialect);
             parts.note_turn(Speaker::User, texts);
         }
@@ -138,7 +165,8 @@ impl Parts {
 
     fn add_row(&mut self, pointer: &str, row: &Value, dialect: &dyn Dialect) {
         let shape = dialect.row(row);
-        let source = Source { file: None, is_shown: shape.speaker == Speaker::User };
+        let author = if shape.speaker == Speaker::User { Author::Person } else { Author::Other };
+        let source = Source { file: None, author };
         let mut texts = Vec::new();
         let mut pointers = Vec::new();
         for content in shape.contents {
@@ -146,8 +174,7 @@ impl Parts {
             texts.extend(self.add_content(&at, row.pointer(content).unwrap_or(&Value::Null), &source, dialect));
             pointers.push(at);
         }
-        self.already_read = pointers;
-        self.add_strings(pointer, "", row, &source, Fields::Protocol);
+        self.add_strings(pointer, "", row, Walk::of_protocol(&source, &pointers));
         self.note_turn(shape.speaker, texts);
     }
 
@@ -156,6 +183,8 @@ impl Parts {
         texts.retain(|&index| !self.client.has_added(&self.blocks[index].text));
         match speaker {
             Speaker::User if !texts.is_empty() => {
+                self.asks_for_summary =
+                    texts.iter().any(|&index| self.client.asks_for_summary(&self.blocks[index].text));
                 self.user_messages.push(texts);
                 self.is_last_answered = false;
                 self.has_answer = false;
@@ -163,6 +192,10 @@ impl Parts {
             // An answer with nothing after it is only a start that the client has given the model.
             Speaker::User => self.is_last_answered |= self.has_answer,
             Speaker::Model => self.has_answer = true,
+            Speaker::System if self.user_messages.is_empty() => {
+                self.client =
+                    self.client.or_by_instructions(texts.iter().map(|&index| self.blocks[index].text.as_str()));
+            }
             Speaker::System => {}
         }
     }
@@ -181,7 +214,7 @@ impl Parts {
     /// Returns the index of its part if it is a text.
     fn add_block(&mut self, pointer: &str, block: &Value, source: &Source, dialect: &dyn Dialect) -> Option<usize> {
         if let Value::String(text) = block {
-            return self.add(pointer.to_owned(), Form::Plain, text, source);
+            return self.add_text(pointer.to_owned(), text, source);
         }
         let at = |field: &str| format!("{pointer}{field}");
         let field = |pointer: &str| block.pointer(pointer).unwrap_or(&Value::Null);
@@ -190,29 +223,32 @@ impl Parts {
         let mut text_index = None;
         let main_field = match dialect.content(block) {
             Content::Text { text, pointer } => {
-                text_index = self.add(at(pointer), Form::Plain, text, source);
+                text_index = self.add_text(at(pointer), text, source);
                 Some(pointer)
             }
-            Content::Call(Call { id, input, .. }) => {
+            Content::Call(Call { id, name, input }) => {
                 let value = input.read(block);
-                let file = tool_call::path_of(&value).filter(|_| has_run).map(Arc::from);
+                // A patch may have failed because its file lacks the secret that it quotes.
+                let shows_file = has_run && name != tool_call::PATCH_TOOL;
+                let file = tool_call::path_of(&value).filter(|_| shows_file).map(Arc::from);
                 self.files_of_calls.insert(id.to_owned(), file.clone());
                 let source = Source { file, ..*source };
                 match input {
                     Input::JsonInString(json) if field(json).is_string() && !value.is_null() => {
                         self.add_decoded(at(json), value.into_owned(), &source);
                     }
-                    _ => self.add_strings(&at(input.pointer()), "", field(input.pointer()), &source, Fields::Free),
+                    _ => self.add_strings(&at(input.pointer()), "", field(input.pointer()), Walk::free(&source)),
                 }
                 Some(input.pointer())
             }
             Content::Result { id, content } => {
                 let file = self.files_of_calls.get(id).cloned().flatten();
-                self.add_content(&at(content), field(content), &Source { file, is_shown: has_run }, dialect);
+                let author = if has_run { Author::Tool } else { Author::Other };
+                self.add_content(&at(content), field(content), &Source { file, author }, dialect);
                 Some(content)
             }
-            Content::EncodedText(encoded) => {
-                self.add_encoded(at(encoded), field(encoded).as_str().unwrap_or_default(), source).map(|_| encoded)
+            Content::File(encoded) => {
+                self.add_encoded(at(encoded), field(encoded).as_str().unwrap_or_default(), source).map(|()| encoded)
             }
             Content::Binary(bytes) => {
                 self.binary_count += 1;
@@ -223,31 +259,47 @@ impl Parts {
         };
 
         // A citation, or the title of a file, is text for the model too.
-        self.already_read = Vec::from_iter(main_field.map(at));
-        self.add_strings(pointer, "", block, source, Fields::Protocol);
+        self.add_strings(pointer, "", block, Walk::of_protocol(source, main_field.map(at).as_slice()));
         text_index
+    }
+
+    fn add_text(&mut self, pointer: String, text: &str, source: &Source) -> Option<usize> {
+        if source.author == Author::Tool
+            && let Some(result) = self.client.command_result(text)
+        {
+            self.add_decoded(pointer, result, source);
+            return None;
+        }
+        self.add(pointer, Form::Plain, text, source)
     }
 
     fn add_decoded(&mut self, pointer: String, json: Value, source: &Source) {
         let first = self.list.len();
-        self.already_read.clear();
-        self.add_strings("", "", &json, source, Fields::Free);
+        self.add_strings("", "", &json, Walk::free(source));
         for part in &mut self.list[first..] {
             part.decoded = Some(self.decoded.len());
         }
         self.decoded.push(Decoded { pointer, json, has_changed: false });
     }
 
-    fn add_encoded(&mut self, pointer: String, encoded: &str, source: &Source) -> Option<usize> {
+    /// `None` if it is not base64.
+    fn add_encoded(&mut self, pointer: String, encoded: &str, source: &Source) -> Option<()> {
         let (prefix, base64) = encoded.split_at(encoded.rfind(',').map_or(0, |comma| comma + 1));
-        let bytes = BASE64_STANDARD.decode(base64).ok()?;
-        self.add(pointer, Form::Base64(prefix.to_owned()), &text::decode(&bytes), source)
+        let unwrapped: String = base64.split_ascii_whitespace().collect();
+        let bytes = BASE64_STANDARD_NO_PAD.decode(unwrapped.trim_end_matches('=')).ok()?;
+        if bytes.starts_with(b"%PDF-") || change::is_binary("", &bytes) {
+            self.binary_count += 1;
+        } else {
+            self.add(pointer, Form::Base64(prefix.to_owned()), &text::decode(&bytes), source);
+        }
+        Some(())
     }
 
     /// The recursion is bounded by serde_json's limit on nesting.
-    fn add_strings(&mut self, pointer: &str, name: &str, value: &Value, source: &Source, fields: Fields) {
+    fn add_strings(&mut self, pointer: &str, name: &str, value: &Value, walk: Walk<'_>) {
+        let Walk { source, fields, already_read } = walk;
         self.pointer_bytes += pointer.len();
-        if self.pointer_bytes > MOST_POINTER_BYTES || self.already_read.iter().any(|read| read == pointer) {
+        if self.pointer_bytes > MOST_POINTER_BYTES || already_read.iter().any(|read| read == pointer) {
             return;
         }
         match value {
@@ -259,7 +311,7 @@ impl Parts {
             }
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    self.add_strings(&format!("{pointer}/{index}"), name, item, source, fields);
+                    self.add_strings(&format!("{pointer}/{index}"), name, item, walk);
                 }
             }
             Value::Object(object) => {
@@ -271,7 +323,7 @@ impl Parts {
                     let is_result = name == "json" && pointer.starts_with("/messages");
                     let inner = if is_result || FREE_VALUES.contains(&name.as_str()) { Fields::Free } else { fields };
                     if fields == Fields::Free || !is_structure {
-                        self.add_strings(&child(pointer, name), name, value, source, inner);
+                        self.add_strings(&child(pointer, name), name, value, Walk { fields: inner, ..walk });
                     }
                 }
             }
@@ -283,7 +335,9 @@ impl Parts {
         if text.is_empty() {
             return None;
         }
-        let block = Block::new(Role::Context, text::plain(text.into()));
+        // Colours, as `grep` puts them into a name, would hide a password. A part loses them only if it is rewritten.
+        let text = if let Form::Named(_) = form { text.into() } else { text::plain(text::without_colours(text)) };
+        let block = Block::new(Role::Context, text);
         self.blocks.push(Block { path: Some("message".into()), ..block });
         self.list.push(Part { pointer, decoded: None, form, source: source.clone() });
         Some(self.list.len() - 1)

@@ -1,7 +1,8 @@
 //! The text of one block of an answer. It flows in pieces that start small and grow, each checked before its release.
 //!
 //! A fence is held until it is whole. One with a blocking finding gives way to that finding, a secret in prose is
-//! masked, and the rest goes on. Only prose that the guardrail blocks ends the answer.
+//! masked, and the rest goes on. Only prose that the guardrail blocks ends the answer, unless that is an agent's summary
+//! of its history, which only loses those lines.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::answer::Answer;
+use super::consultation::NOTICE;
 use super::halt::Halt;
 use super::stream::StreamCheck;
 use crate::checkpoint::{Action, Block, Check, Checks, Edit, Finding, Role, Verdict};
@@ -117,7 +119,8 @@ impl Prose {
         let shifted = edits
             .into_iter()
             .map(|edit| Edit { bytes: edit.bytes.start - released..edit.bytes.end - released, ..edit });
-        Ok(Edit::apply(&piece, &Edit::merged(shifted.collect())))
+        let piece = Edit::apply(&piece, &Edit::merged(shifted.collect()));
+        Ok(if answer.background.is_summary { answer.background.masks.for_summary(piece) } else { piece })
     }
 
     async fn judge(&mut self, cut: usize, answer: &Answer) -> Verdict {
@@ -132,6 +135,12 @@ impl Prose {
         answer.require_checked(verdict)?;
         let mut edits = verdict.edits();
         let mut blocking: Vec<&Finding> = verdict.findings.iter().filter(|finding| finding.blocks()).collect();
+        if answer.background.is_summary {
+            for finding in blocking.extract_if(.., |finding| finding.category == Check::Guardrail) {
+                let bytes = finding.span.start_byte..finding.span.end_byte;
+                edits.push(Edit { block: 0, bytes, replacement: NOTICE.into() });
+            }
+        }
         if blocking.is_empty() {
             return Ok(edits);
         }

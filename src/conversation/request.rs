@@ -17,7 +17,7 @@ use super::consultation::{Consultation, NOTICE, Rewrites};
 use super::dialect::Dialect;
 use super::halt::{Halt, REFUSED_MESSAGE};
 use super::masks::Masks;
-use super::parts::Parts;
+use super::parts::{Author, Parts};
 use super::stand_in::{self, Keys};
 use crate::checkpoint::{Action, Check, Edit, Reason, Unchecked, Verdict};
 use crate::engine::Engine;
@@ -75,8 +75,9 @@ pub async fn screen(
         size,
     };
     let rewrites = consultation.run(&mut verdict).await;
+    background.is_summary = parts.asks_for_summary && !parts.is_last_answered;
     // Tool results can follow a refused message, and that is no longer the person's to take back.
-    if parts.is_last_answered {
+    if parts.is_last_answered || background.is_summary {
         only_warn(&mut verdict);
     }
 
@@ -93,7 +94,7 @@ pub async fn screen(
         halt = Some(Halt::refusal(REFUSED_MESSAGE, &verdict.findings));
     }
     let Parts { list, blocks, binary_count, .. } = parts;
-    for (part, block) in list.into_iter().zip(blocks).filter(|(part, _)| part.source.is_shown) {
+    for (part, block) in list.into_iter().zip(blocks).filter(|(part, _)| part.source.author != Author::Other) {
         background.note_shown(block.text, part.source.file);
     }
     Screened { verdict, halt, background, binary_count }

@@ -98,7 +98,9 @@ pub fn restore(body: &mut Value, dialect: &dyn Dialect, keys: &Keys) -> Undone {
             match row.pointer_mut(content) {
                 Some(Value::Array(list)) => {
                     for (index, block) in list.iter_mut().enumerate() {
-                        blocks.extend(restorer.restore(block).then(|| format!("{}/{index}", pointer())));
+                        if restorer.restore(block) {
+                            blocks.insert(format!("{}/{index}", pointer()));
+                        }
                     }
                 }
                 Some(block) => blocks.extend(restorer.restore(block).then(pointer)),
@@ -131,12 +133,12 @@ impl Restorer<'_> {
     fn restore(&mut self, block: &mut Value) -> bool {
         match self.dialect.content(block) {
             Content::Call(Call { id, name: TOOL, input }) => {
-                // After a restart without a store, the key is another.
-                let call = self.keys.open(id, &input.read(block)).unwrap_or_else(|| RefusedCall {
-                    block: self.dialect.call_block(id, TOOL, &json!({})),
-                    reason: UNKNOWN_REASON.into(),
-                });
-                let original = call.block.clone();
+                let call = self.refused_call(id, &input.read(block));
+                let mut original = call.block.clone();
+                // A client that drops the provider's ids of items drops its reasoning too, which they refer to.
+                if let Some(fields) = original.as_object_mut().filter(|_| block.get("id").is_none()) {
+                    fields.shift_remove("id");
+                }
                 self.unanswered.insert(id.to_owned(), call);
                 *block = original;
                 true
@@ -147,6 +149,17 @@ impl Restorer<'_> {
                 true
             }
             _ => false,
+        }
+    }
+
+    /// Where the original cannot be put back, an empty stand-in takes its place.
+    fn refused_call(&self, id: &str, input: &Value) -> RefusedCall {
+        let empty = || self.dialect.call_block(id, TOOL, &json!({}));
+        match self.keys.open(id, input) {
+            Some(call) if self.dialect.can_fail(&call.block) => call,
+            Some(call) => RefusedCall { block: empty(), reason: call.reason },
+            // After a restart without a store, the key is another.
+            None => RefusedCall { block: empty(), reason: UNKNOWN_REASON.into() },
         }
     }
 }

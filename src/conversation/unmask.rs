@@ -2,15 +2,15 @@
 //!
 //! An editor's call names its file, which must be the one that a tool read the secret from. An agent that patches reads
 //! files through a shell, so nothing says which file that was. But a patch quotes the lines around its change, and
-//! applies only if the file has them. So a mask in such a line proves where it belongs.
+//! applies only if the file has them. So a mask in such a line proves where it belongs, and no other
+//! place in the call may have it.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::masks::{Masks, of_secrets};
-use crate::checkpoint::Block;
-use crate::extract::script::InnerCall;
-use crate::extract::tool_call::{self, PATCH_TOOL, ToolCall};
+use crate::extract::patch;
+use crate::extract::tool_call::{self, ToolCall};
 
 /// A tool's input with the values that belong in it.
 pub struct Restored {
@@ -33,60 +33,55 @@ pub fn restored(call: &ToolCall<'_>, masks: &Masks) -> Restored {
     if let Some(values) = tool_call::edited_file(call.arguments).and_then(|file| masks.values_in(file)) {
         tool_call::rewrite_file_texts(&mut input, &mut |text| restore_in(text, values, &mut texts));
     } else if masks.has_values() {
-        let Patches { hunks, values } = Patches::of(call, masks).unwrap_or_default();
+        let values = values_for_patches(call, masks);
         for text in strings_of(&mut input) {
             *text = restore_in(text, &values, &mut texts);
         }
-        // The lines that a patch removes are gone afterwards, so each value must be recognised without them.
-        for hunk in &hunks {
-            restore_in(&hunk.text, &values, &mut texts);
+        if !texts.is_empty() {
+            texts.extend(patched_lines(call, &values));
         }
     }
     Restored { input, texts }
 }
 
-/// The patches that a call applies, itself or from a script.
-#[derive(Default)]
-struct Patches {
-    hunks: Vec<Block>,
-    /// Those that the call takes nowhere but to their own files.
-    values: Values,
+/// Those whose masks stand in the call only within changes of files that quote them.
+fn values_for_patches(call: &ToolCall<'_>, masks: &Masks) -> Values {
+    let input = call.arguments.to_string();
+    let mut unproven: HashMap<&str, isize> = HashMap::default();
+    for mask in masks_in(&input) {
+        *unproven.entry(mask).or_default() += 1;
+    }
+    if unproven.is_empty() {
+        return Values::default();
+    }
+
+    let patches = tool_call::patches(call);
+    for lines in patches.iter().flat_map(|patch| patch::updates(patch)) {
+        let quoted: HashSet<&str> =
+            lines.iter().copied().filter(|line| patch::is_quoted(line)).flat_map(masks_in).collect();
+        for mask in lines.into_iter().flat_map(masks_in).filter(|mask| quoted.contains(mask)) {
+            *unproven.entry(mask).or_default() -= 1;
+        }
+    }
+
+    let is_script = tool_call::script_in(call).is_some();
+    let mut values = Values::default();
+    for (mask, _) in unproven.into_iter().filter(|&(_, count)| count == 0) {
+        let value = masks.value_of(mask).filter(|value| !is_script || stays_text_in_a_script(value));
+        values.extend(value.map(|value| (mask.to_owned(), value.to_owned())));
+    }
+    values
 }
 
-impl Patches {
-    fn of(call: &ToolCall<'_>, masks: &Masks) -> Option<Self> {
-        let in_script = tool_call::calls_in_script(call);
-        let calls = in_script.as_ref().map_or(vec![*call], |calls| calls.iter().map(InnerCall::as_call).collect());
-        let (patches, others): (Vec<_>, Vec<_>) = calls.into_iter().partition(|call| call.name == Some(PATCH_TOOL));
-        let hunks = tool_call::blocks(patches).ok()?;
-
-        let mut quoted_in: HashMap<&str, HashSet<Option<&str>>> = HashMap::default();
-        for hunk in &hunks {
-            for mask in masks_in(hunk.previous.as_deref().unwrap_or_default()) {
-                quoted_in.entry(mask).or_default().insert(hunk.path.as_deref());
-            }
+/// What the hunks leave in their files. The lines that they remove are gone then, and mark no value any more.
+fn patched_lines(call: &ToolCall<'_>, values: &Values) -> Vec<RestoredText> {
+    let mut texts = Vec::new();
+    for patch in tool_call::patches(call) {
+        for hunk in patch::blocks(&patch, None) {
+            restore_in(&hunk.text, values, &mut texts);
         }
-        for hunk in &hunks {
-            for mask in masks_in(&hunk.text) {
-                let is_own_file = |files: &HashSet<_>| hunk.path.is_some() && files.contains(&hunk.path.as_deref());
-                if !quoted_in.get(mask).is_some_and(is_own_file) {
-                    quoted_in.remove(mask);
-                }
-            }
-        }
-        for other in others {
-            for mask in masks_in(&other.arguments.to_string()) {
-                quoted_in.remove(mask);
-            }
-        }
-
-        let mut values: Values =
-            quoted_in.into_keys().filter_map(|mask| Some((mask.into(), masks.value_of(mask)?.into()))).collect();
-        if in_script.is_some() {
-            values.retain(|_, value| stays_text_in_a_script(value));
-        }
-        Some(Self { hunks, values })
     }
+    texts
 }
 
 /// Any other value would end its string, or be read as an escape.

@@ -2,8 +2,8 @@
 
 mod diff;
 mod fences;
-mod patch;
-pub mod script;
+pub mod patch;
+mod script;
 pub mod tool_call;
 
 pub use diff::{NewSide, is_diff, new_side};

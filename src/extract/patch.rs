@@ -4,7 +4,10 @@ use crate::checkpoint::Block;
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
-const FILE_HEADERS: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move to:"];
+pub const UPDATE: &str = "*** Update File:";
+const MOVE: &str = "*** Move to:";
+const FILE_HEADERS: [&str; 3] = ["*** Add File:", UPDATE, MOVE];
+const END_OF_FILE: &str = "*** End of File";
 
 /// The patch inside a text: from its first line to its last, or to the text's end.
 pub fn find(text: &str) -> Option<&str> {
@@ -27,6 +30,15 @@ pub fn is_applied_by(command: &str) -> bool {
     is_given && command.get(start..end + END.len()).is_some_and(is_whole)
 }
 
+/// The patch of a command that does nothing but apply it, from a here-document in which a shell expands nothing.
+pub fn in_here_document(command: &str) -> Option<&str> {
+    let (first_line, rest) = command.trim().split_once('\n')?;
+    let (patch, last_line) = rest.rsplit_once('\n')?;
+    let marker = first_line.strip_prefix("apply_patch")?.trim_start().strip_prefix("<<")?.trim();
+    let is_literal = marker == format!("'{last_line}'") || marker == format!("\"{last_line}\"");
+    (is_literal && is_whole(patch)).then_some(patch)
+}
+
 /// A block for each new file and for each hunk. A hunk's context and removed lines are its `previous`. `path` holds
 /// until the patch names a file.
 pub fn blocks<'a>(patch: &'a str, mut path: Option<&'a str>) -> impl Iterator<Item = Block> {
@@ -42,6 +54,28 @@ pub fn blocks<'a>(patch: &'a str, mut path: Option<&'a str>) -> impl Iterator<It
         Some(hunk)
     });
     hunks.flat_map(Hunk::into_blocks)
+}
+
+/// For each file that exists and that a patch changes, the lines of its hunks with their signs.
+pub fn updates(patch: &str) -> Vec<Vec<&str>> {
+    let mut updates: Vec<Vec<&str>> = Vec::new();
+    let mut is_in_update = false;
+    for line in patch.lines().filter(|line| !line.starts_with(MOVE) && !line.starts_with(END_OF_FILE)) {
+        if line.starts_with(UPDATE) {
+            updates.push(Vec::new());
+            is_in_update = true;
+        } else if line.trim_start().starts_with("*** ") {
+            is_in_update = false;
+        } else if let Some(update) = updates.last_mut().filter(|_| is_in_update) {
+            update.push(line);
+        }
+    }
+    updates
+}
+
+/// Whether a line of a hunk is one that the file must have.
+pub fn is_quoted(line: &str) -> bool {
+    line.starts_with(['-', ' '])
 }
 
 fn file_named_in(line: &str) -> Option<&str> {
@@ -71,7 +105,7 @@ impl Hunk<'_> {
             self.new.extend([content, "\n"]);
         }
         // A line without a sign is malformed. It counts as new, so that it is checked.
-        if line.starts_with(['-', ' ']) || line.is_empty() {
+        if is_quoted(line) || line.is_empty() {
             self.old.extend([content, "\n"]);
         }
     }

@@ -6,9 +6,10 @@
 //! await tools.exec_command({ cmd: "git " + `status` });
 //! ```
 //!
-//! This finds those calls, with as much of their arguments as is known without running the script.
+//! This finds those calls, with as much of their arguments as is known without running the script. A command
+//! that reaches its call through a loop or a function is not known there, so the script's other strings are listed too.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 use tree_sitter::{Node, Parser};
 
@@ -20,6 +21,12 @@ const DEEPEST: usize = 64;
 /// Variables that hold each other could make values of any size. This bounds all values, as a multiple of the script.
 const MOST_GROWTH: usize = 16;
 
+pub struct Script {
+    pub calls: Vec<InnerCall>,
+    /// The strings that are part of no known argument.
+    pub loose_texts: Vec<String>,
+}
+
 pub struct InnerCall {
     pub name: String,
     pub arguments: Value,
@@ -28,12 +35,14 @@ pub struct InnerCall {
 struct Reader<'a> {
     script: &'a str,
     variables: HashMap<&'a str, Node<'a>>,
+    /// The ids of the nodes whose values have been read.
+    read: HashSet<usize>,
     bytes_left: usize,
     is_too_complex: bool,
 }
 
 /// `None` if the arguments are too large or too deeply nested to read.
-pub fn calls(script: &str) -> Option<Vec<InnerCall>> {
+pub fn read(script: &str) -> Option<Script> {
     if script.len() > LONGEST_SCRIPT {
         return None;
     }
@@ -41,9 +50,11 @@ pub fn calls(script: &str) -> Option<Vec<InnerCall>> {
     parser.set_language(&tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()).ok()?;
     let tree = parser.parse(script, None)?;
     let bytes_left = script.len().saturating_mul(MOST_GROWTH);
-    let mut reader = Reader { script, variables: HashMap::default(), bytes_left, is_too_complex: false };
+    let mut reader =
+        Reader { script, variables: HashMap::default(), read: HashSet::default(), bytes_left, is_too_complex: false };
 
     let mut calls = Vec::new();
+    let mut texts = Vec::new();
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
         match node.kind() {
@@ -51,15 +62,36 @@ pub fn calls(script: &str) -> Option<Vec<InnerCall>> {
             "call_expression" => calls.extend(reader.call(node)),
             _ => {}
         }
+        if reader.is_text(node) {
+            texts.push(node);
+        }
         pending.extend(children(node).into_iter().rev());
     }
-    (!reader.is_too_complex).then_some(calls)
+
+    // A text comes before its parts, so reading it takes those off the list.
+    let mut loose_texts = Vec::new();
+    for node in texts {
+        if !reader.read.contains(&node.id()) {
+            loose_texts.push(reader.as_text(node, 0));
+        }
+    }
+    (!reader.is_too_complex).then_some(Script { calls, loose_texts })
 }
 
 impl<'a> Reader<'a> {
     fn declare(&mut self, node: Node<'a>) {
         if let Some((name, value)) = node.child_by_field_name("name").zip(node.child_by_field_name("value")) {
             self.variables.insert(self.text(name), value);
+        }
+    }
+
+    fn is_text(&self, node: Node<'a>) -> bool {
+        let method = || node.child_by_field_name("function")?.child_by_field_name("property");
+        match node.kind() {
+            "string" | "template_string" => true,
+            "binary_expression" => node.child_by_field_name("operator").is_some_and(|sign| sign.kind() == "+"),
+            "call_expression" => method().is_some_and(|name| self.text(name) == "join"),
+            _ => false,
         }
     }
 
@@ -76,6 +108,7 @@ impl<'a> Reader<'a> {
             self.is_too_complex = true;
             return Value::Null;
         }
+        self.read.insert(node.id());
         let depth = depth + 1;
         match node.kind() {
             "string" | "template_string" => self.string(node, depth).into(),
@@ -85,7 +118,7 @@ impl<'a> Reader<'a> {
             },
             "array" => children(node).into_iter().map(|item| self.value(item, depth)).collect(),
             "object" => children(node).into_iter().map(|field| self.field(field, depth)).collect(),
-            "binary_expression" => {
+            "binary_expression" if self.is_text(node) => {
                 children(node).into_iter().map(|part| self.as_text(part, depth)).collect::<String>().into()
             }
             "parenthesized_expression" | "template_substitution" => {
@@ -108,6 +141,7 @@ impl<'a> Reader<'a> {
         let function = call.child_by_field_name("function")?;
         let arguments = call.child_by_field_name("arguments")?;
         if self.text(function) == "String.raw" {
+            self.read.insert(arguments.id());
             let raw = self.text(arguments).trim_matches('`');
             return self.spend(raw.len()).then(|| raw.into());
         }
@@ -180,16 +214,24 @@ mod tests {
             const cmd = `ls "${dir}" ${other}` + "\x21";
             const [first] = await Promise.all([tools.exec_command({ cmd, "workdir": dir })]);
             text(await tools["apply_patch"](["x\"", String.raw`y\n`].join("\n").trim()));"#;
-        let read: Vec<Value> =
-            calls(script).unwrap().into_iter().map(|call| json!([call.name, call.arguments])).collect();
+        let calls: Vec<Value> =
+            read(script).unwrap().calls.into_iter().map(|call| json!([call.name, call.arguments])).collect();
         let command = json!({"cmd": "ls \"a b\" ${UNKNOWN}!", "workdir": "a b"});
-        assert_eq!(read, [json!(["exec_command", command]), json!(["apply_patch", "x\"\ny\\n"])]);
+        assert_eq!(calls, [json!(["exec_command", command]), json!(["apply_patch", "x\"\ny\\n"])]);
+    }
+
+    #[test]
+    fn strings_that_reach_a_call_in_any_other_way_are_loose() {
+        let script = r#"
+            let cmd = "a"; cmd = "b " + "c";
+            for (const next of ["d", `e ${cmd}`]) await tools.exec_command({ cmd: next || "f", workdir: cmd });"#;
+        assert_eq!(read(script).unwrap().loose_texts, ["b c", "d", "e a", "f"]);
     }
 
     #[test]
     fn values_that_double_or_hold_themselves_are_too_complex() {
         let doubling: String = (1..40).map(|n| format!("const a{n} = a{0} + a{0};", n - 1)).collect();
-        assert!(calls(&format!("const a0 = 'x'; {doubling} tools.run(a39)")).is_none());
-        assert!(calls("const a = a + 'x'; tools.run(a)").is_none());
+        assert!(read(&format!("const a0 = 'x'; {doubling} tools.run(a39)")).is_none());
+        assert!(read("const a = a + 'x'; tools.run(a)").is_none());
     }
 }

@@ -3,7 +3,8 @@
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::{patch, script};
+use super::patch;
+use super::script::{self, Script};
 use crate::checkpoint::{Block, Role};
 use crate::text;
 
@@ -36,7 +37,8 @@ const EDIT_OPTIONS: [&str; 9] = [
 ];
 /// Anthropic's editor tool names its operation in `command`.
 const EDIT_COMMANDS: [&str; 3] = ["str_replace", "create", "insert"];
-const COMMANDS: [&str; 3] = ["command", "cmd", "shell_command"];
+/// `chars` is what Codex types into a terminal that it has open.
+const COMMANDS: [&str; 4] = ["command", "cmd", "shell_command", "chars"];
 const COMMAND_LIST: &str = "commands";
 /// OpenAI's own patch tool takes a path, and the hunks of that file under this name.
 const HUNKS: &str = "diff";
@@ -58,7 +60,7 @@ const MENTIONS: [&str; 11] = [
 pub const PATCH_TOOL: &str = "apply_patch";
 /// Codex's tool that runs JavaScript, and its functions that take a command by itself.
 const SCRIPT_TOOL: &str = "exec";
-const SHELL_TOOLS: [&str; 3] = ["exec_command", "shell", "shell_command"];
+const SHELL_TOOLS: [&str; 4] = ["exec_command", "shell", "shell_command", "write_stdin"];
 
 /// Arguments can be made of parts so small, or repeat a path so long, that their blocks take far more memory than
 /// their text. This bounds the excess for one request.
@@ -94,15 +96,37 @@ pub fn blocks<'a>(calls: impl IntoIterator<Item = ToolCall<'a>>) -> Result<Vec<B
     Ok(collector.blocks)
 }
 
-/// The calls that a call makes, if it is a script and can be read.
-pub fn calls_in_script(call: &ToolCall<'_>) -> Option<Vec<script::InnerCall>> {
-    script_in(call).and_then(script::calls)
+/// The patches that a call applies to the agent's own files, itself or from a script.
+pub fn patches(call: &ToolCall<'_>) -> Vec<String> {
+    match script_in(call) {
+        Some(script) => script::read(script).map_or(Vec::new(), |script| patches_in(&script)),
+        None => Vec::from_iter(patch_of(call)),
+    }
 }
 
-impl script::InnerCall {
-    pub fn as_call(&self) -> ToolCall<'_> {
-        ToolCall { name: Some(&self.name), arguments: &self.arguments }
+fn patches_in(script: &Script) -> Vec<String> {
+    script
+        .calls
+        .iter()
+        .filter_map(|it| patch_of(&ToolCall { name: Some(&it.name), arguments: &it.arguments }))
+        .collect()
+}
+
+/// `None` for a tool that takes more than the patch, since it may carry that elsewhere.
+fn patch_of(call: &ToolCall<'_>) -> Option<String> {
+    let arguments = call.arguments;
+    if call.name != Some(PATCH_TOOL) {
+        let command = COMMANDS.iter().find_map(|name| arguments[name].as_str())?;
+        return patch::in_here_document(command).map(str::to_owned);
     }
+    if arguments["type"] == "update_file" {
+        return Some(format!("{}\n{}", patch::UPDATE, arguments[HUNKS].as_str()?));
+    }
+    let only_value = match arguments.as_object() {
+        Some(fields) if fields.len() == 1 => fields.values().next()?,
+        _ => arguments,
+    };
+    only_value.as_str().filter(|text| patch::is_whole(text)).map(str::to_owned)
 }
 
 /// The file that a call is about.
@@ -177,13 +201,29 @@ impl Collector {
     }
 
     /// The script is code itself, and each call in it is judged as if the model had made it directly.
-    fn script(&mut self, script: &str) -> Result<(), Oversized> {
-        for script::InnerCall { name, arguments } in script::calls(script).ok_or(Oversized::Script)? {
+    fn script(&mut self, text: &str) -> Result<(), Oversized> {
+        let script = script::read(text).ok_or(Oversized::Script)?;
+        let place = |name| Place { name, path: None, role: Role::Code };
+        for script::InnerCall { name, arguments } in &script.calls {
             self.takes_patches = name.ends_with(PATCH_TOOL);
-            let name = if SHELL_TOOLS.contains(&name.as_str()) { COMMANDS[0] } else { "" };
-            self.value(&arguments, Place { name, path: None, role: Role::Code })?;
+            self.value(arguments, place(if SHELL_TOOLS.contains(&name.as_str()) { COMMANDS[0] } else { "" }))?;
         }
-        self.push(Block { language: Some("javascript".into()), ..Block::new(Role::Code, script) })
+
+        let runs_commands = SHELL_TOOLS.iter().any(|tool| text.contains(tool));
+        let writes_files = text.contains(PATCH_TOOL);
+        self.takes_patches = true;
+        for loose in script.loose_texts.iter().filter(|loose| loose.trim().contains(char::is_whitespace)) {
+            if runs_commands {
+                self.text(loose, place(COMMANDS[0]))?;
+            }
+            if writes_files && !(runs_commands && patch::is_whole(loose)) {
+                self.text(loose, place(""))?;
+            }
+        }
+
+        // The patches' own blocks answer for their secrets, so that one can be removed with a patch.
+        let previous = Some(patches_in(&script).join("\n")).filter(|patches| !patches.is_empty());
+        self.push(Block { language: Some("javascript".into()), previous, ..Block::new(Role::Code, text) })
     }
 
     /// `None` for a patch, for other text, and for JSON that a model broke off, which no tool would take either.
@@ -303,7 +343,7 @@ impl Collector {
 }
 
 /// Other agents have a tool of the same name that takes a shell's command, which must be judged as one.
-fn script_in<'a>(call: &ToolCall<'a>) -> Option<&'a str> {
+pub fn script_in<'a>(call: &ToolCall<'a>) -> Option<&'a str> {
     let arguments = Some(call.arguments).filter(|_| call.name == Some(SCRIPT_TOOL))?;
     let text = match arguments.as_object() {
         Some(fields) if fields.len() == 1 => {

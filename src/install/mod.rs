@@ -5,11 +5,13 @@
 mod agents;
 mod edit;
 mod git_hooks;
+mod proxied;
 mod switches;
 
 pub use agents::{Place, commands_in, is_in_use, managed_settings, plan_agent};
 pub use edit::Edit;
 pub use git_hooks::{GitHook, block_in, plan_git_hook};
+pub use proxied::is_proxied;
 pub use switches::ensure_switched_on;
 
 /// Why a file is left as it is.

@@ -1,7 +1,7 @@
 //! The settings with which an agent skips hooks that are installed, without saying so.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use serde_json::Value;
@@ -26,10 +26,19 @@ pub fn ensure_switched_on(agent: Agent, root: &Path, hooks_file: Option<&Path>) 
     hooks_file.filter(|_| agent == Agent::Codex).map_or(Ok(()), ensure_trusted_by_codex)
 }
 
+fn codex_config_path() -> PathBuf {
+    Agent::Codex.user_folder().unwrap_or_default().join("config.toml")
+}
+
+/// A null if it cannot be read.
+pub(super) fn codex_config() -> Value {
+    toml::from_str(&fs::read_to_string(codex_config_path()).unwrap_or_default()).unwrap_or_default()
+}
+
 /// Codex notes its trust under the hook's file, event and position.
 fn ensure_trusted_by_codex(hooks_file: &Path) -> anyhow::Result<()> {
-    let path = Agent::Codex.user_folder().unwrap_or_default().join("config.toml");
-    let config: Value = toml::from_str(&fs::read_to_string(&path).unwrap_or_default()).unwrap_or_default();
+    let path = codex_config_path();
+    let config = codex_config();
     ensure!(config["features"]["hooks"] != false, "{} turns its hooks off; remove that setting", path.display());
     let settings = settings_in(hooks_file)?;
     for (event, key) in Event::ALL.into_iter().zip(["user_prompt_submit", "pre_tool_use", "stop"]) {

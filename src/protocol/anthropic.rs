@@ -34,7 +34,7 @@ impl Dialect for Anthropic {
             "tool_use" => Content::Call(Call { id: text("id"), name: text("name"), input: Input::Plain("/input") }),
             "tool_result" => Content::Result { id: text("tool_use_id"), content: "/content" },
             "thinking" | "redacted_thinking" => Content::Opaque,
-            "document" if is_base64 && is_text => Content::EncodedText("/source/data"),
+            "document" if is_base64 && is_text => Content::File("/source/data"),
             "image" | "document" if is_base64 => Content::Binary("/source/data"),
             _ => Content::Unknown,
         }

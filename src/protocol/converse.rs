@@ -38,7 +38,7 @@ impl Dialect for Converse {
 
         let is_text = text("/document/format").is_some_and(|format| TEXT_FORMATS.contains(&format));
         if is_text && text(DOCUMENT_BYTES).is_some() {
-            Content::EncodedText(DOCUMENT_BYTES)
+            Content::File(DOCUMENT_BYTES)
         } else if let Some(bytes) = BYTES.into_iter().find(|bytes| text(bytes).is_some()) {
             Content::Binary(bytes)
         } else if block.get("reasoningContent").is_some() {

@@ -97,7 +97,7 @@ impl Protocol {
             if !(has_rows || history.is_string() || history.is_null() && body.is_object()) {
                 return Err("turnstop reads an `input` that is a string or a list of items");
             }
-            openai::skip_own_answer(body);
+            openai::remove_own_ids(body);
         } else if self == Self::Invoke && body.get("anthropic_version").is_none() {
             return Err("turnstop reads Invoke only for Anthropic's models; use Converse");
         } else if !has_rows {

@@ -2,7 +2,7 @@
 //! makes the client's frames.
 //!
 //! No frame that a reader hands on holds the model's text or a client's tool call. Those reach the client only through
-//! [`Writer::text`] and [`Writer::call`], so whatever a reader overlooks is lost, and not let through.
+//! [`Writer::text`] and [`Writer::call`]. Fields that a protocol does not define pass on, as reasoning does.
 
 use serde_json::Value;
 

@@ -105,7 +105,9 @@ impl Exchange {
         match (halt, call.operation) {
             (None, _) => {}
             (Some(Halt::Undecided(message)), _) => return self.error(StatusCode::SERVICE_UNAVAILABLE, &message),
-            (Some(Halt::Refused(words)), Operation::CountTokens) => return self.error(StatusCode::BAD_REQUEST, &words),
+            (Some(Halt::Refused(words)), operation) if operation == Operation::CountTokens || background.is_summary => {
+                return self.error(StatusCode::BAD_REQUEST, &words);
+            }
             (Some(Halt::Refused(words)), _) => return self.answer_in_words(&call, &words),
         }
 

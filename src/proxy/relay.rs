@@ -90,9 +90,10 @@ impl Relay {
         if matches!(outcome, Err(End::Broken(_))) {
             self.exchange.record.leave_unchecked(Reason::Cancelled);
         }
+        let takes_words = self.answer.takes_words();
         self.exchange.record.add(self.answer.verdict);
         match outcome {
-            Err(End::Halt(Halt::Refused(words))) => {
+            Err(End::Halt(Halt::Refused(words))) if takes_words => {
                 self.client.writer.words(&words);
                 self.client.writer.intervene();
             }
@@ -101,7 +102,9 @@ impl Relay {
                 let _ = self.client.flush().await;
                 let _ = self.client.sender.send_timeout(Err(io::Error::other(message)), LONGEST_WRITE).await;
             }
-            Err(End::Halt(Halt::Undecided(message)) | End::Broken(message)) => self.client.writer.fail(&message),
+            Err(End::Halt(Halt::Undecided(message) | Halt::Refused(message)) | End::Broken(message)) => {
+                self.client.writer.fail(&message)
+            }
             Ok(()) | Err(End::ProviderFailed | End::ClientGone) => {}
         }
         let _ = self.client.flush().await;

@@ -38,9 +38,11 @@ async fn try_one(vendor: Vendor, upstream: &Upstream) -> Result<String, String> 
     let status = reply.status();
     let body = upstream::read_body(&mut reply).await.unwrap_or_default();
     let is_denied = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-    let is_wrong_address = status.is_redirection() || status == StatusCode::NOT_FOUND;
-    if is_wrong_address || status.is_server_error() {
-        Err(format!("the provider answers {path} with {status}; look at `endpoint` in {table}"))
+    let is_understood = matches!(status.as_u16(), 200 | 400 | 422 | 429) && body.trim_ascii_start().starts_with(b"{");
+    if status.is_server_error() {
+        Err(format!("the provider fails with {status}"))
+    } else if !is_denied && !is_understood {
+        Err(format!("the provider answers {path} with {status}, as its API would not; look at `endpoint` in {table}"))
     } else if upstream.takes_callers_keys() {
         Ok("the provider answers, and each caller brings a key for it".into())
     } else if is_denied && !String::from_utf8_lossy(&body).contains(KNOWN_TO_IAM) {

@@ -32,11 +32,11 @@ pub async fn rewrite(dialect: &dyn Dialect, body: &mut Value, answer: &mut Answe
     for block in dialect.take_blocks(body).ok_or_else(unreadable)? {
         match rewrite_block(dialect, block, answer).await {
             Ok(rewritten) => blocks.extend(rewritten),
-            Err(Halt::Undecided(message)) => return Err(message),
-            Err(Halt::Refused(words)) => {
+            Err(Halt::Refused(words)) if answer.takes_words() => {
                 intervene(dialect, body, &words);
                 return Ok(());
             }
+            Err(Halt::Undecided(message) | Halt::Refused(message)) => return Err(message),
         }
     }
     dialect.set_blocks(body, blocks);

@@ -4,6 +4,12 @@
 //! stands, as when a shell has appended it to a UTF-8 file.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// It starts a terminal's control sequences.
+pub const ESCAPE: char = '\u{1b}';
 
 /// A byte order mark picks the encoding, and invalid bytes are replaced. The result is [`plain`].
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -34,6 +40,14 @@ pub fn plain(text: Cow<'_, str>) -> Cow<'_, str> {
 
 pub fn without_nuls(text: Cow<'_, str>) -> Cow<'_, str> {
     if memchr::memchr(0, text.as_bytes()).is_some() { text.replace('\0', "").into() } else { text }
+}
+
+/// Without the sequences that set a colour or clear a line. Others, such as links, hold text, and stay.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b\[[0-9;]*[mK]").unwrap_or_else(|error| unreachable!("the pattern is valid: {error}"))
+    });
+    if text.contains(ESCAPE) { COLOUR.replace_all(text, "") } else { text.into() }
 }
 
 #[cfg(test)]

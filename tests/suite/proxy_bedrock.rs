@@ -200,6 +200,11 @@ async fn doctor_tries_each_provider_behind_the_proxy() {
     let laptop = Sandbox::new().with("TURNSTOP_CLIENT_SERVER", &server.url);
     laptop.run("doctor").exits(0).says("ok    proxy: /anthropic").says("/bedrock").says("/openai");
 
+    let settings = laptop.home().join(".claude/settings.json");
+    laptop.write(&settings, "{}").run("doctor").exits(1).says("FAIL  Claude Code");
+    let through_proxy = json!({"env": {"ANTHROPIC_BASE_URL": format!("{}/anthropic", server.url)}});
+    laptop.write(&settings, through_proxy.to_string()).run("doctor").exits(0).says("ok    Claude Code");
+
     simulator.model.will_answer_to("", Script { status: 401, ..Script::of([]) });
     laptop.run("doctor").exits(1).says("FAIL  proxy: /openai: the provider refuses").hides("of-the-server");
 

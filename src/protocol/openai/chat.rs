@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{SETTINGS, file, image, new_id, unix_seconds};
+use super::{SETTINGS, image, new_id, unix_seconds};
 use crate::conversation::{Call, Content, Dialect, Input, Row, Speaker, StopReason};
 
 /// The model's words stand in these in a form that is not read.
@@ -35,7 +35,7 @@ impl Dialect for Chat {
             (.., Some("image_url")) if block["image_url"].is_string() => image(block, "/image_url"),
             (.., Some("image_url")) => image(block, "/image_url/url"),
             (.., Some("input_audio")) => Content::Binary("/input_audio/data"),
-            (.., Some("file")) => file(&block["file"], "/file/file_data"),
+            (.., Some("file")) => Content::File("/file/file_data"),
             _ => Content::Unknown,
         }
     }
@@ -62,7 +62,7 @@ impl Dialect for Chat {
 
     fn take_blocks(&self, answer: &mut Value) -> Option<Vec<Value>> {
         let [choice] = answer.get_mut("choices")?.as_array_mut()?.as_mut_slice() else { return None };
-        drop_logprobs(choice);
+        drop_repeats(choice);
         let message = choice.get_mut("message").filter(|message| message.is_object())?;
         if UNREADABLE.iter().any(|field| !message[field].is_null()) {
             return None;
@@ -74,9 +74,12 @@ impl Dialect for Chat {
                 blocks.push(json!({ name: text.as_str()? }));
             }
         }
-        let calls = message.as_object_mut()?.shift_remove("tool_calls").filter(|calls| !calls.is_null());
-        for call in calls.map_or(Some(Vec::new()), |calls| serde_json::from_value(calls).ok())? {
-            blocks.push(Some(call).filter(|call| matches!(self.content(call), Content::Call(_)))?);
+        match message.as_object_mut()?.shift_remove("tool_calls").unwrap_or_default() {
+            Value::Array(calls) if calls.iter().all(|call| matches!(self.content(call), Content::Call(_))) => {
+                blocks.extend(calls)
+            }
+            Value::Null => {}
+            _ => return None,
         }
         Some(blocks)
     }
@@ -118,9 +121,9 @@ impl Dialect for Chat {
     }
 }
 
-/// They spell the text out once more.
-pub fn drop_logprobs(choice: &mut Value) {
-    if let Some(logprobs) = choice.get_mut("logprobs") {
-        logprobs.take();
+/// Empties the fields that spell the text out once more.
+pub fn drop_repeats(choice: &mut Value) {
+    for field in ["logprobs", "text"] {
+        choice.get_mut(field).map(Value::take);
     }
 }

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::chat::{Chat, UNREADABLE, drop_logprobs};
+use super::chat::{Chat, UNREADABLE, drop_repeats};
 use crate::conversation::{Dialect, StopReason};
 use crate::protocol::Vendor;
 use crate::protocol::framing::{Encoder, Frame, Framing, Malformed};
@@ -28,7 +28,8 @@ struct HeldCall {
 impl Reader for ChunkReader {
     fn read(&mut self, mut frame: Frame) -> Result<Vec<Event>, Malformed> {
         if frame.is_done() {
-            return if self.has_stopped { Ok(vec![Event::Other(frame)]) } else { Err(Malformed) };
+            let is_whole = self.has_stopped && self.calls.is_empty();
+            return if is_whole { Ok(vec![Event::Other(frame)]) } else { Err(Malformed) };
         }
         if !frame.data["error"].is_null() {
             return Ok(vec![Event::Error(Frame::new(&frame.name, json!({"error": frame.data["error"]})))]);
@@ -96,8 +97,15 @@ impl ChunkReader {
 
         let mut added = 0;
         for [tool, field] in [["function", "arguments"], ["custom", "input"]] {
-            let Some(more) = part[tool][field].as_str() else { continue };
-            let fields = self.calls[place].block.get_mut(tool).filter(|fields| fields.is_object()).ok_or(Malformed)?;
+            let Some(new) = part.get(tool).filter(|new| new.is_object()) else { continue };
+            let fields = &mut self.calls[place].block[tool];
+            if !fields.is_object() {
+                *fields = json!({});
+            }
+            if fields["name"].as_str().is_none_or(str::is_empty) {
+                fields["name"] = new["name"].clone();
+            }
+            let more = new[field].as_str().unwrap_or_default();
             match &mut fields[field] {
                 Value::String(text) => text.push_str(more),
                 missing => *missing = more.into(),
@@ -110,7 +118,7 @@ impl ChunkReader {
 
 /// Leaves the choice with nothing that the model has said.
 fn take_delta(choice: &mut Value) -> Result<Map<String, Value>, Malformed> {
-    drop_logprobs(choice);
+    drop_repeats(choice);
     // Some providers repeat the whole message so far.
     choice.get_mut("message").map(Value::take);
     match std::mem::replace(&mut choice["delta"], json!({})) {

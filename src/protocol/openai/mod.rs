@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use self::chat::Chat;
 pub use self::chat_stream::{ChunkReader, ChunkWriter};
-pub use self::responses::{Responses, skip_own_answer};
+pub use self::responses::{Responses, remove_own_ids};
 pub use self::responses_reader::ItemReader;
 pub use self::responses_writer::ItemWriter;
 use crate::conversation::Content;
@@ -33,23 +33,6 @@ const SETTINGS: [&str; 15] = [
     "previous_response_id",
     "conversation",
     "truncation",
-];
-/// The ends of the names and media types of files that are not text. Any other file is checked as text.
-const BINARY_FILES: [&str; 14] = [
-    "pdf",
-    "doc",
-    "docx",
-    "msword",
-    "document",
-    "xls",
-    "xlsx",
-    "sheet",
-    "ppt",
-    "pptx",
-    "presentation",
-    "odt",
-    "png",
-    "jpeg",
 ];
 
 /// Why the answer to a request could not be checked, if it could not.
@@ -78,21 +61,6 @@ fn image<'a>(block: &Value, pointer: &'static str) -> Content<'a> {
         Content::Binary(pointer)
     } else {
         Content::Unknown
-    }
-}
-
-/// `fields` holds the file's name and its data, to which the pointer leads from its block.
-fn file<'a>(fields: &Value, pointer: &'static str) -> Content<'a> {
-    let Some(data) = fields["file_data"].as_str() else { return Content::Unknown };
-    let media_type = data.strip_prefix("data:").and_then(|url| url.split(';').next());
-    let ends_as_binary = |name: &str| {
-        let end = name.rsplit(['.', '/']).next().unwrap_or_default();
-        BINARY_FILES.iter().any(|binary| end.eq_ignore_ascii_case(binary))
-    };
-    if media_type.into_iter().chain(fields["filename"].as_str()).any(ends_as_binary) {
-        Content::Binary(pointer)
-    } else {
-        Content::EncodedText(pointer)
     }
 }
 

@@ -3,12 +3,15 @@
 
 use serde_json::{Value, json};
 
-use super::{SETTINGS, file, image, new_id, unix_seconds};
+use super::{SETTINGS, image, new_id, unix_seconds};
 use crate::conversation::{Call, Content, Dialect, Input, Row, Speaker, StopReason};
 
 /// How the id of an answer that no model gave starts. A random number and the id of the answer before it follow.
 const OWN_ID: &str = "resp_turnstop_";
 const AFTER: &str = "_after_";
+const OWN_MESSAGE_ID: &str = "msg_turnstop_";
+/// The tools whose results can be a text.
+const TEXT_TOOLS: [&str; 5] = ["function", "custom_tool", "apply_patch", "shell", "local_shell"];
 
 pub struct Responses;
 
@@ -42,7 +45,7 @@ impl Dialect for Responses {
             ("input_text" | "output_text" | "text", Some(text), _) => Content::Text { text, pointer: "/text" },
             ("refusal", _, Some(text)) => Content::Text { text, pointer: "/refusal" },
             ("input_image" | "computer_screenshot", ..) => image(block, "/image_url"),
-            ("input_file", ..) => file(block, "/file_data"),
+            ("input_file", ..) => Content::File("/file_data"),
             ("input_audio", ..) => Content::Binary("/input_audio/data"),
             ("image_generation_call", ..) => Content::Binary("/result"),
             ("reasoning" | "mcp", ..) => Content::Opaque,
@@ -61,7 +64,7 @@ impl Dialect for Responses {
     fn text_block(&self, text: &str) -> Value {
         json!({
             "type": "message",
-            "id": new_id("msg_turnstop_"),
+            "id": new_id(OWN_MESSAGE_ID),
             "role": "assistant",
             "status": "completed",
             "content": [{"type": "output_text", "text": text, "annotations": []}],
@@ -79,13 +82,17 @@ impl Dialect for Responses {
         })
     }
 
+    fn can_fail(&self, call: &Value) -> bool {
+        tool_of(call).is_some_and(|tool| TEXT_TOOLS.contains(&tool))
+    }
+
     /// The client has answered a function, and the call may be of another type, with a result of another shape.
     fn set_error(&self, result: &mut Value, call: &Value, text: &str) {
         let kind = call["type"].as_str().unwrap_or_default();
-        *result = json!({"type": format!("{kind}_output"), "call_id": call["call_id"], "output": text});
+        *result = json!({"type": format!("{kind}_output"), "call_id": result["call_id"], "output": text});
         match kind {
             "apply_patch_call" => result["status"] = "failed".into(),
-            "local_shell_call" => result["id"] = call["call_id"].clone(),
+            "local_shell_call" => result["id"] = result["call_id"].clone(),
             "shell_call" => {
                 result["output"] = json!([{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]);
             }
@@ -113,8 +120,13 @@ impl Dialect for Responses {
         (0..count).flat_map(of_part).chain(["/content".to_owned()]).collect()
     }
 
-    /// There is a status `incomplete` for filtered content, but Codex takes it for a failure and asks again.
-    fn set_stop_reason(&self, _: &mut Value, _: StopReason) {}
+    /// There is a status `incomplete` for filtered content, but Codex takes it for a failure and asks again. So only
+    /// the details say it.
+    fn set_stop_reason(&self, answer: &mut Value, reason: StopReason) {
+        if reason == StopReason::Intervention {
+            answer["incomplete_details"] = json!({"reason": "content_filter"});
+        }
+    }
 
     fn empty_answer(&self, request: &Value) -> Value {
         let previous = request["previous_response_id"].as_str().map(|id| format!("{AFTER}{id}"));
@@ -139,9 +151,17 @@ impl Dialect for Responses {
     }
 }
 
-/// The provider does not know an answer that turnstop gave, so a request that goes on from one goes on from the one
-/// before it.
-pub fn skip_own_answer(request: &mut Value) {
+/// The provider knows no id that turnstop made up. A request that goes on from one of turnstop's answers goes on from
+/// the one before it.
+pub fn remove_own_ids(request: &mut Value) {
+    let is_own = |item: &Value| item["id"].as_str().is_some_and(|id| id.starts_with(OWN_MESSAGE_ID));
+    if let Some(Value::Array(items)) = request.get_mut("input") {
+        items.retain(|item| !is_own(item) || is_message(item));
+        for message in items.iter_mut().filter(|item| is_own(item)).filter_map(Value::as_object_mut) {
+            message.shift_remove("id");
+        }
+    }
+
     let Some(id) = request.get_mut("previous_response_id") else { return };
     if let Some(own) = id.as_str().filter(|id| id.starts_with(OWN_ID)) {
         *id = own.split_once(AFTER).map(|(_, before)| before).into();
@@ -159,12 +179,18 @@ pub fn forget_joined_text(answer: &mut Value) {
     }
 }
 
+fn tool_of(item: &Value) -> Option<&str> {
+    item["type"].as_str()?.strip_suffix("_call")
+}
+
 /// A call that the client is to run. One of an unknown type is checked whole.
 fn call_in(item: &Value) -> Option<Call<'_>> {
-    let tool = item["type"].as_str()?.strip_suffix("_call")?;
+    let tool = tool_of(item)?;
+    let is_providers = item["environment"]["type"] == "container_reference" || item["execution"] == "server";
     let id = match tool {
         "function" | "custom_tool" => item["call_id"].as_str().unwrap_or_default(),
-        _ if item["environment"]["type"] == "container_reference" || item["execution"] == "server" => return None,
+        _ if is_providers => return None,
+        _ if TEXT_TOOLS.contains(&tool) => item["call_id"].as_str().or(item["id"].as_str()).unwrap_or_default(),
         _ => item["call_id"].as_str()?,
     };
     let input = match tool {

@@ -23,8 +23,11 @@ pub struct ItemReader {
     passed_bytes: usize,
     /// Whether the open message has had a delta.
     has_delta: bool,
-    /// Whether any text or any whole item has come.
-    has_output: bool,
+    /// Whether any text or any whole message has come.
+    has_message: bool,
+    has_other_item: bool,
+    /// Of the open call's deltas.
+    held_bytes: usize,
     call_ids: HashSet<String>,
 }
 
@@ -47,7 +50,7 @@ impl Reader for ItemReader {
             "response.failed" | "error" => vec![Event::Error(frame)],
             _ if !frame.data["error"].is_null() => vec![Event::Error(frame)],
             _ if self.passes(&kind, &frame.data) => vec![Event::Other(frame)],
-            _ => Vec::from_iter(frame.data["delta"].as_str().map(|delta| Event::Held(delta.len()))),
+            _ => Vec::from_iter(frame.data["delta"].as_str().map(|delta| self.hold(delta))),
         })
     }
 }
@@ -56,8 +59,13 @@ impl ItemReader {
     fn delta(&mut self, frame: &Frame, kind: TextKind) -> Result<Event, Malformed> {
         let text = frame.data["delta"].as_str().ok_or(Malformed)?;
         self.has_delta |= !text.is_empty();
-        self.has_output |= self.has_delta;
+        self.has_message |= self.has_delta;
         Ok(Event::Text(text.to_owned(), kind))
+    }
+
+    fn hold(&mut self, delta: &str) -> Event {
+        self.held_bytes += delta.len();
+        Event::Held(delta.len())
     }
 
     fn passes(&self, kind: &str, data: &Value) -> bool {
@@ -83,22 +91,26 @@ impl ItemReader {
     }
 
     fn item_done(&mut self, mut frame: Frame) -> Result<Vec<Event>, Malformed> {
-        self.has_output = true;
         let item = item_of(&mut frame)?;
-        if is_call(item) {
-            self.call_ids.extend(item["call_id"].as_str().map(str::to_owned));
-            return Ok(vec![Event::End, Event::Call(item.take())]);
+        if let Content::Call(call) = Responses.content(item) {
+            self.call_ids.insert(call.id.to_owned());
+            let unstreamed_bytes = item.to_string().len().saturating_sub(std::mem::take(&mut self.held_bytes));
+            return Ok(vec![Event::End, Event::Held(unstreamed_bytes), Event::Call(item.take())]);
         }
 
         let mut events = Vec::new();
         if is_message(item) {
+            self.has_message = true;
             let has_delta = std::mem::take(&mut self.has_delta);
             for part in item["content"].as_array_mut().into_iter().flatten() {
-                events.extend(text_of(part).filter(|_| !has_delta).into_iter().flat_map(|text| [text, Event::End]));
+                if !has_delta && let Some(text) = text_of(part) {
+                    events.extend([text, Event::End]);
+                }
                 *part = json!({"annotations": part["annotations"]});
             }
             events.push(Event::End);
         } else if let Some(index) = frame.data["output_index"].as_u64() {
+            self.has_other_item = true;
             self.passing.remove(&index);
         }
         self.count(&frame)?;
@@ -108,11 +120,15 @@ impl ItemReader {
 
     /// For what stands only in the last event.
     fn unstreamed(&mut self, output: Vec<Value>) -> Result<Vec<Event>, Malformed> {
-        let has_output = self.has_output;
+        let Self { has_message, has_other_item, .. } = *self;
         let mut events = Vec::new();
         for (index, item) in output.into_iter().enumerate() {
-            let is_new_call = is_call(&item) && item["call_id"].as_str().is_some_and(|id| !self.call_ids.contains(id));
-            if is_new_call || !has_output {
+            let has_come = match Responses.content(&item) {
+                Content::Call(call) => self.call_ids.contains(call.id),
+                _ if is_message(&item) => has_message,
+                _ => has_message || has_other_item,
+            };
+            if !has_come {
                 let data = json!({"type": ITEM_DONE, "output_index": index, "item": item});
                 events.extend(self.item_done(Frame::new(ITEM_DONE, data))?);
             }

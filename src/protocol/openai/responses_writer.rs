@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::responses::{Responses, is_message};
-use crate::conversation::Dialect;
+use crate::conversation::{Dialect, StopReason};
 use crate::protocol::Vendor;
 use crate::protocol::framing::{Encoder, Frame, Framing};
 use crate::protocol::stream::{TextKind, Writer};
@@ -258,6 +258,8 @@ impl Writer for ItemWriter {
     }
 
     fn intervene(&mut self) {
+        Responses.set_stop_reason(&mut self.response, StopReason::Intervention);
+        self.response["usage"] = Responses.empty_answer(&Value::Null)["usage"].take();
         self.write_status("response.completed", "completed");
     }
 
