@@ -14,14 +14,11 @@ from typing import Any
 
 from harness.bedrock import BEDROCK_PROTOCOLS
 from harness.boto import GUARDRAIL, bedrock_client
-from harness.conversations import Session, Writer
+from harness.conversations import CHARACTERS_PER_DELTA, DEVELOPERS, SECONDS_PER_DELTA, Session, Writer
 from harness.model import Answer, Json, MockModel, Request
 from harness.sandbox import enter_network_namespace
 from harness.services import Services, argument_parser, simulator_totals
 
-DEVELOPERS = 150
-CHARACTERS_PER_SECOND = 200
-CHARACTERS_PER_DELTA = 20
 SECONDS_BETWEEN_STARTS = 0.03
 
 
@@ -59,7 +56,7 @@ def measure(title: str, sessions: list[Session], services: Services) -> None:
     def script(request: Request) -> Answer:
         return Answer(answers[request.history[-1]["content"][0]["text"]], chunk_size=CHARACTERS_PER_DELTA)
 
-    model = MockModel(script, pace=CHARACTERS_PER_DELTA / CHARACTERS_PER_SECOND, protocols=BEDROCK_PROTOCOLS)
+    model = MockModel(script, pace=SECONDS_PER_DELTA, protocols=BEDROCK_PROTOCOLS)
     with model, services.simulator(), services.turnstop(model.url), ThreadPoolExecutor(len(sessions)) as pool:
         client = bedrock_client(services.caller_key, connections=len(sessions))
         runs = [

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the processor time that the same streams take in turnstop's proxy and in LiteLLM.
+"""Measures the processor time that the streams of incident.py take in turnstop's proxy and in LiteLLM.
 
 turnstop makes all of its checks, with the simulator as its guardrail. LiteLLM has no guardrail, and only forwards.
 
@@ -12,13 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.client import Client, Conversation, Message
-from harness.conversations import Session, Writer
+from harness.conversations import CHARACTERS_PER_DELTA, DEVELOPERS, SECONDS_PER_DELTA, Session, Writer
 from harness.model import Answer, MockModel
 from harness.sandbox import enter_network_namespace
 from harness.services import TURNSTOP_PORT, Services, argument_parser
 
-CHARACTERS_PER_DELTA = 20
-SECONDS_PER_DELTA = 0.02
+TURNS = 2
 MODEL = {
     "model": "anthropic/claude-sonnet-4-5",
     "api_base": "os.environ/ANTHROPIC_API_BASE",
@@ -48,7 +47,7 @@ def processor_seconds(services: Services, name: str, client: Client, sessions: l
 def main() -> None:
     arguments = argument_parser(__doc__).parse_args()
     enter_network_namespace()
-    sessions = Writer().sessions(rewrites=False)
+    sessions = [Session(it.system, it.turns[:TURNS]) for it in Writer().sessions(rewrites=True, users=DEVELOPERS)]
     answers = {message: answer for session in sessions for message, answer in session.turns}
     model = MockModel(lambda _: Answer(), pace=SECONDS_PER_DELTA)
     model.script = lambda request: Answer(

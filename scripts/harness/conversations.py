@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 USERS, TURNS = 10, 5
+# A company at work, whose model writes 200 characters a second.
+DEVELOPERS, CHARACTERS_PER_DELTA, SECONDS_PER_DELTA = 150, 20, 0.1
 SYSTEM_CHARACTERS, MESSAGE_CHARACTERS, ANSWER_CHARACTERS = 28_000, 200, 5_000
 # An answer is a fence of this many sections, so two neighbours are a fifth of it.
 SECTIONS = 10

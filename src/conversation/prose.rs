@@ -23,8 +23,10 @@ use crate::{report, text};
 const FIRST_INTERVAL: Duration = Duration::from_millis(300);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(2200);
 const GROWTH: u32 = 3;
-/// Text that could not be cut, such as an open fence, is looked at again after this.
+/// Text that could not be cut is looked at again after this. An open fence stays so for seconds, and each look wakes a
+/// thread.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+const RETRY_INTERVAL_IN_FENCE: Duration = Duration::from_millis(600);
 const WITHHELD: &str = "withheld the rest of this answer:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +65,8 @@ impl Prose {
     /// As much as can be checked now, which may be nothing.
     pub async fn release(&mut self, answer: &mut Answer) -> Result<String, Halt> {
         let Some(cut) = self.check.ready(true).map(|cut| self.at_line_end(cut)) else {
-            self.due = Some(Instant::now() + RETRY_INTERVAL);
+            let interval = if self.check.has_open_fence() { RETRY_INTERVAL_IN_FENCE } else { RETRY_INTERVAL };
+            self.due = Some(Instant::now() + interval);
             return Ok(String::new());
         };
         if self.checking == Checking::BeforeRelease {

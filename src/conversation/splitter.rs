@@ -66,6 +66,11 @@ impl Splitter {
         self.anchor
     }
 
+    /// Where it starts, as of the last try for a cut.
+    pub fn open_fence(&self) -> Option<usize> {
+        self.fences.last().filter(|fence| fence.end == usize::MAX).map(|fence| fence.start)
+    }
+
     pub fn push(&mut self, delta: &str) {
         self.text.push_str(delta);
     }
@@ -99,10 +104,7 @@ impl Splitter {
         let Some(line_end) = self.text[start..].rfind('\n').map(|at| start + at + 1) else { return };
         let lines = &self.text[std::mem::replace(&mut self.complete, line_end)..line_end];
         // Only a fence line can open a fence. One inside a list or a quote also ends with that, at an unindented line.
-        let is_nested = self
-            .fences
-            .last()
-            .is_some_and(|open| open.end == usize::MAX && !self.text[open.start..].starts_with(['`', '~']));
+        let is_nested = self.open_fence().is_some_and(|start| !self.text[start..].starts_with(['`', '~']));
         let has_plain_line = || lines.lines().any(|line| line.starts_with(char::is_alphanumeric));
         if lines.contains("```") || lines.contains("~~~") || is_nested && has_plain_line() {
             let known = &self.text[self.anchor..line_end];

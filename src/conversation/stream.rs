@@ -122,6 +122,10 @@ impl StreamCheck {
         self.splitter.text()
     }
 
+    pub(super) fn has_open_fence(&self) -> bool {
+        self.splitter.open_fence().is_some()
+    }
+
     pub(super) fn released(&self) -> usize {
         self.splitter.released()
     }

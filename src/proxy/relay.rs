@@ -113,6 +113,7 @@ impl Relay {
     async fn carry(&mut self, mut reply: reqwest::Response) -> Result<(), End> {
         let mut decoder = Decoder::new(self.exchange.protocol.framing());
         let mut reader = self.exchange.protocol.reader();
+        let mut timer = pin!(sleep_until(Instant::now()));
         loop {
             while let Some(frame) = decoder.next_frame()? {
                 for event in reader.read(frame)? {
@@ -121,8 +122,11 @@ impl Relay {
             }
             self.client.flush().await?;
 
-            let due = self.text.as_ref().and_then(|text| text.prose.due());
-            let is_holding = self.text.is_some() || self.is_holding_call;
+            // Most deltas leave the time as it is, and setting a timer costs as much as reading one of them.
+            let wake_time = self.wake_time();
+            if let Some(time) = wake_time.filter(|&time| time != timer.deadline()) {
+                timer.as_mut().reset(time);
+            }
             tokio::select! {
                 // Text that came during the last check is due as well, so it is read first.
                 biased;
@@ -131,10 +135,31 @@ impl Relay {
                     Ok(None) if self.has_stopped => return Ok(()),
                     Ok(None) | Err(_) => return Err(End::Broken("the model's stream ended early".into())),
                 },
-                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.release_text().await?,
-                () = sleep_until(self.client.last_write + KEEP_ALIVE), if is_holding => self.client.keep_alive(),
+                () = &mut timer, if wake_time.is_some() => self.wake().await?,
             }
         }
+    }
+
+    fn text_due(&self) -> Option<Instant> {
+        self.text.as_ref().and_then(|text| text.prose.due())
+    }
+
+    /// When something must be sent if the provider is silent till then. `None` if nothing is held.
+    fn wake_time(&self) -> Option<Instant> {
+        let keep_alive = self.client.last_write + KEEP_ALIVE;
+        match self.text_due() {
+            Some(due) => Some(due.min(keep_alive)),
+            None => self.is_holding_call.then_some(keep_alive),
+        }
+    }
+
+    async fn wake(&mut self) -> Result<(), End> {
+        if self.text_due().is_some_and(|due| due <= Instant::now()) {
+            self.release_text().await?;
+        } else {
+            self.client.keep_alive();
+        }
+        Ok(())
     }
 
     async fn take(&mut self, event: Event) -> Result<(), End> {
