@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::proto::{self, Cause};
 use crate::checkpoint::{
-    Action, Block, Boundary, Check, Checks, Decision, Edit, Finding, PerPolicy, Reason, Request, Role, Skipped, Span,
+    Action, Block, Boundary, Check, Checks, Decision, Edit, Finding, PerPolicy, Reason, Request, Role, Skipped, Span, Step,
     Unchecked, Usage, Verdict,
 };
 use crate::guardrail::prices;
@@ -162,6 +162,7 @@ impl From<Finding> for proto::Finding {
             fix,
             fingerprint,
             excerpt,
+            steps,
             waived_by,
             commit,
             replacement,
@@ -177,6 +178,7 @@ impl From<Finding> for proto::Finding {
         });
         let (block, category, action) = (narrow(block), category.into(), action.into());
         Self {
+            steps: steps.into_iter().map(|Step { path, line }| proto::Step { path, line: narrow(line) }).collect(),
             path,
             block,
             span,
@@ -219,6 +221,7 @@ impl TryFrom<proto::Finding> for Finding {
             fix: wire.fix,
             fingerprint: wire.fingerprint,
             excerpt: wire.excerpt,
+            steps: wire.steps.into_iter().map(|step| Step { path: step.path, line: step.line as usize }).collect(),
             waived_by: wire.waived_by,
             commit: wire.commit,
             replacement: wire.replacement,

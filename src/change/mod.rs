@@ -20,11 +20,13 @@ mod snapshot;
 mod turn;
 mod turn_file;
 mod walk;
+mod working_tree;
 
 use std::path::PathBuf;
 
 pub use self::content::NoText;
 pub use self::content::is_binary;
+pub use self::working_tree::WorkingTree;
 pub use self::project::{Project, ProjectPolicy, ReadFile};
 pub use self::reader::Reader;
 use self::snapshot::SavedText;

@@ -26,8 +26,9 @@ pub struct Pushed {
 impl Run {
     /// Files as they are, and standard input if it is given, by the working tree's policy.
     pub fn check_paths(&self, project: &Project, paths: &[PathBuf], input: Option<Block>) -> anyhow::Result<Judged> {
-        let checker = self.checker(project, |path| project.read(path))?;
         let mut change = Change::of_paths(project, paths, self.settings.limits.file_bytes.get())?;
+        let given = change.files.iter().map(ChangedFile::block_path).collect();
+        let checker = self.checker_among(project, |path| project.read(path), given)?;
         if let Some(block) = input {
             change.files.push(ChangedFile::new(block.path.clone().unwrap_or_default(), Version::Piped(block.into())));
         }

@@ -62,14 +62,18 @@ impl Remote {
     }
 }
 
-/// This machine's own rules add to a server's verdict. Nothing here takes from it.
+/// This machine's own rules add to a server's verdict, and so do flows into files that the server was not sent. Nothing
+/// here takes from it.
 fn with_own_findings(mut verdict: Verdict, local: Verdict, scanner: &Scanner) -> Verdict {
-    if !scanner.has_own_rules() {
+    let is_own = |finding: &Finding| {
+        scanner.is_own_rule(&finding.rule_id) || finding.steps.iter().any(|step| step.path.is_some())
+    };
+    if !scanner.has_own_rules() && !local.findings.iter().any(is_own) {
         return verdict;
     }
     let known: foldhash::HashSet<String> =
         verdict.findings.iter().chain(&verdict.waived).map(|finding| finding.fingerprint.clone()).collect();
-    let is_new = |finding: &Finding| scanner.is_own_rule(&finding.rule_id) && !known.contains(&finding.fingerprint);
+    let is_new = |finding: &Finding| is_own(finding) && !known.contains(&finding.fingerprint);
     verdict.findings.extend(local.findings.into_iter().filter(is_new));
     for gap in local.unchecked {
         verdict.leave_unchecked(gap);

@@ -22,6 +22,14 @@ pub struct Span {
     pub end_byte: usize,
 }
 
+/// A line that request data passes on its way to a sink.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// `None` in the finding's own file.
+    pub path: Option<String>,
+    pub line: usize,
+}
+
 /// Something that a check found. No field holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -37,6 +45,8 @@ pub struct Finding {
     pub fingerprint: String,
     /// The line, shortened and masked.
     pub excerpt: String,
+    /// From where request data enters to the sink, if those are on different lines.
+    pub steps: Vec<Step>,
     /// The marker, or the reason of the exception, that lifted it.
     pub waived_by: Option<String>,
     /// The commit that brought it, when a range was checked.

@@ -12,7 +12,7 @@ mod verdict;
 pub use caller::Caller;
 pub use checks::{Check, Checks};
 pub use edit::Edit;
-pub use finding::{Action, Finding, Span};
+pub use finding::{Action, Finding, Span, Step};
 pub use request::{Block, Boundary, Request, Role};
 pub use unchecked::{Reason, Unchecked};
 pub use usage::{GuardrailPolicy, PerPolicy, UNIT, Usage};

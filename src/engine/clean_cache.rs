@@ -3,7 +3,7 @@
 
 use crate::checkpoint::Check;
 use crate::config::ConfigError;
-use crate::scan::{Scan, Scanner, Subject, Work};
+use crate::scan::{Scan, Subject, Work};
 use crate::store::{Key, Keyring, Passes, UnixTime};
 
 const BYTES: usize = 8 << 20;
@@ -18,16 +18,16 @@ impl CleanCache {
         Ok(Self { keyring: Keyring::random()?, known: Passes::within(BYTES) })
     }
 
-    /// The scanner must be the same on every call.
-    pub fn scan<'r>(&self, scanner: &'r Scanner, subject: Subject<'_>, work: &Work<'_>) -> Scan<'r> {
+    /// `scan` must use the same rules on every call.
+    pub fn scan<'r>(&self, subject: Subject<'_>, work: &Work<'_>, scan: impl FnOnce() -> Scan<'r>) -> Scan<'r> {
         let key = self.key(subject);
         if self.known.get(key, UnixTime::now()).is_some() {
             return Scan::default();
         }
 
-        let scan = scanner.scan_within(subject, work);
+        let scan = scan();
         // A text that borrows work must do so every time, or a request would finish only when others came before it.
-        if scan.detections.is_empty() && scan.unfinished.is_empty() && !work.has_borrowed() {
+        if scan.detections.is_empty() && scan.unfinished.is_empty() && !scan.depends_on_other_files && !work.has_borrowed() {
             self.known.insert(key, UnixTime::NEVER);
         }
         scan

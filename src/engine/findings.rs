@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::checkpoint::{Block, Check, Finding, Span};
+use crate::checkpoint::{Block, Check, Finding, Span, Step};
 use crate::scan::rules::About;
 use crate::scan::{Detection, Scanner, mask};
 use crate::text::{Positions, line_around};
@@ -61,7 +61,9 @@ impl<'a> Findings<'a> {
         let identity = if detection.is_unguessable { &text[bytes.clone()] } else { &lead };
 
         let finding = self.describe(detection.rule, bytes, identity);
-        Finding { action: detection.action, excerpt: excerpt.unwrap_or_default(), ..finding }
+        let shown = |step: &Step| Step { path: step.path.as_deref().map(|path| self.scanner.masked(path)), ..*step };
+        let steps = if detection.steps.len() > 1 { detection.steps.iter().map(shown).collect() } else { Vec::new() };
+        Finding { action: detection.action, excerpt: excerpt.unwrap_or_default(), steps, ..finding }
     }
 
     /// A blocking finding with no excerpt. Its fingerprint covers the rule, the path and `identity`, and not the place.
@@ -87,6 +89,7 @@ impl<'a> Findings<'a> {
             fix: rule.fix.to_owned(),
             fingerprint: hasher.finalize().to_hex()[..16].to_owned(),
             excerpt: String::new(),
+            steps: Vec::new(),
             waived_by: None,
             commit: None,
             replacement: None,

@@ -6,13 +6,14 @@
 use std::ops::Range;
 
 use super::clean_cache::CleanCache;
+use super::files::{Repository, RequestFiles};
 use super::findings::{Findings, Hidden};
 use super::inspection::{InspectedBlock, Inspection, SecretPlaces};
 use super::waivers;
 use crate::checkpoint::{Action, Block, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
 use crate::config::{ConfigError, Policy, Routing};
 use crate::pool::TimeLimit;
-use crate::scan::{Detection, Language, Masker, RETIRED, Scan, Scanner, Subject, Work};
+use crate::scan::{Detection, Language, Masker, Neighbours, RETIRED, Scan, Scanner, Subject, Work};
 
 /// Of one block's findings only so many are listed, those that block first.
 const MOST_FINDINGS: usize = 1000;
@@ -27,6 +28,14 @@ pub struct Inspector {
     /// Why the scanner lacks rules or retired secrets that it should have.
     missing: Vec<String>,
     clean_cache: Option<CleanCache>,
+    repository: Option<Box<Repository>>,
+}
+
+/// What the scans of one request share.
+struct Shared<'a> {
+    work: Work<'a>,
+    neighbours: Neighbours<'a>,
+    previous_neighbours: Neighbours<'a>,
 }
 
 /// One block after the scanners have run.
@@ -39,7 +48,7 @@ struct Scanned<'a> {
 
 impl Inspector {
     pub fn new(scanner: Scanner, policy: Policy) -> Self {
-        Self { scanner, policy, missing: Vec::new(), clean_cache: None }
+        Self { scanner, policy, missing: Vec::new(), clean_cache: None, repository: None }
     }
 
     /// With these reasons, the checks still run and block, but the search for secrets never counts as finished.
@@ -51,6 +60,12 @@ impl Inspector {
     /// For a process that sees the same text again and again.
     pub fn with_cache(self) -> Result<Self, ConfigError> {
         Ok(Self { clean_cache: Some(CleanCache::new()?), ..self })
+    }
+
+    /// For a command, whose requests may call into files that they do not hold.
+    #[must_use]
+    pub fn in_repository(self, repository: Box<Repository>) -> Self {
+        Self { repository: Some(repository), ..self }
     }
 
     pub fn scanner(&self) -> &Scanner {
@@ -67,8 +82,14 @@ impl Inspector {
     }
 
     pub(super) fn inspect_within(&self, request: &Request, limit: Option<&TimeLimit>) -> Inspection {
-        let work = Work::for_request(request.size(), limit);
-        let scanned: Vec<Scanned<'_>> = request.blocks.iter().map(|block| self.scan(request, block, &work)).collect();
+        let files = RequestFiles::now(request, self.repository.as_deref());
+        let previous_files = RequestFiles::before(request, self.repository.as_deref());
+        let shared = Shared {
+            work: Work::for_request(request.size(), limit),
+            neighbours: Neighbours::new(&files, files.has_several()),
+            previous_neighbours: Neighbours::new(&previous_files, files.has_several()),
+        };
+        let scanned: Vec<Scanned<'_>> = request.blocks.iter().map(|block| self.scan(request, block, &shared)).collect();
 
         // A secret found in one block is hidden in all, also where nothing marks it as one.
         let mut secrets = secret_values(request, &scanned);
@@ -110,7 +131,7 @@ impl Inspector {
         Inspection { verdict, secrets, blocks, is_masked: can_mask && self.missing.is_empty() }
     }
 
-    fn scan(&self, request: &Request, block: &Block, work: &Work<'_>) -> Scanned<'_> {
+    fn scan(&self, request: &Request, block: &Block, shared: &Shared<'_>) -> Scanned<'_> {
         let routing = self.policy.route(request.boundary, block).narrowed(request.only);
         let subject = Subject {
             text: &block.text,
@@ -119,19 +140,20 @@ impl Inspector {
             role: block.role,
             checks: routing.checks,
         };
-        let scan = self.scan_text(subject, work);
+        let scan = self.scan_text(subject, &shared.work, &shared.neighbours);
 
         // The earlier version is analysed only for the kinds of finding that there are to subtract.
         let found: Checks = scan.detections.iter().map(|detection| detection.rule.check).collect();
         let previous = block.previous.as_deref().filter(|_| self.policy.judged_previous_alike(request.boundary, block));
-        let previous = previous.map(|text| self.scan_text(Subject { text, checks: found, ..subject }, work));
+        let previous = previous.map(|text| self.scan_text(Subject { text, checks: found, ..subject }, &shared.work, &shared.previous_neighbours));
         Scanned { routing, scan, previous }
     }
 
-    fn scan_text(&self, subject: Subject<'_>, work: &Work<'_>) -> Scan<'_> {
+    fn scan_text(&self, subject: Subject<'_>, work: &Work<'_>, neighbours: &Neighbours<'_>) -> Scan<'_> {
+        let scan = || self.scanner.scan_among(subject, work, Some(neighbours));
         match &self.clean_cache {
-            Some(cache) => cache.scan(&self.scanner, subject, work),
-            None => self.scanner.scan_within(subject, work),
+            Some(cache) => cache.scan(subject, work, scan),
+            None => scan(),
         }
     }
 

@@ -15,6 +15,7 @@
 //! be it a deadline, a panic or an outage, becomes a gap in the verdict and never an error.
 
 mod clean_cache;
+mod files;
 mod findings;
 mod flags;
 mod inspection;

@@ -1,6 +1,6 @@
 //! For an agent that is sent back, or a person behind a gateway: plain text, short enough for any of them.
 
-use super::terminal::place;
+use super::terminal::{flow, place};
 use crate::checkpoint::{Action, Finding, Verdict};
 use crate::text::printable;
 
@@ -14,7 +14,8 @@ pub fn list<'a>(findings: impl IntoIterator<Item = &'a Finding>, action: Action)
     let mut left_out = 0;
     for finding in findings.into_iter().filter(|finding| finding.action == action) {
         if lines.len() < LONGEST {
-            let said = format!("[{}] {}. Fix: {}", finding.rule_id, finding.message, finding.fix);
+            let flow = if finding.steps.is_empty() { String::new() } else { format!(" (flow: {})", flow(finding)) };
+            let said = format!("[{}] {}{flow}. Fix: {}", finding.rule_id, finding.message, finding.fix);
             lines += &format!("\n- {} {}", place(finding), printable(&said));
         } else {
             left_out += 1;

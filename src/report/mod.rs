@@ -100,8 +100,9 @@ impl Report {
 
     /// Rewrites every path.
     pub fn map_paths(&mut self, map: impl Fn(&str) -> String) {
-        let findings =
-            self.verdict.findings.iter_mut().chain(&mut self.verdict.waived).map(|finding| &mut finding.path);
+        let findings = self.verdict.findings.iter_mut().chain(&mut self.verdict.waived).flat_map(|finding| {
+            finding.steps.iter_mut().filter_map(|step| step.path.as_mut()).chain([&mut finding.path])
+        });
         let skipped = self.verdict.skipped.iter_mut().map(|skipped| &mut skipped.path);
         for path in findings.chain(skipped).chain(&mut self.paths).filter(|path| !path.is_empty()) {
             *path = map(path);

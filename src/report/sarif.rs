@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::checkpoint::{Check, Finding};
+use crate::checkpoint::{Check, Finding, Step};
 
 /// GitHub keeps no more results than this, and no longer description.
 const MOST_RESULTS: usize = 5000;
@@ -65,15 +65,27 @@ fn result(finding: &Finding, rule_index: usize) -> Value {
     } else {
         json!({"startLine": span.start_line})
     };
-    let uri = utf8_percent_encode(finding.path_or_input(), ESCAPED_IN_PATHS).to_string();
-    json!({
+    let mut result = json!({
         "ruleId": finding.rule_id,
         "ruleIndex": rule_index,
         "level": if finding.blocks() { "error" } else { "warning" },
         "message": {"text": plain(&super::sentence(finding))},
-        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+        "locations": [location(finding.path_or_input(), region)],
         "partialFingerprints": {"primaryLocationLineHash": format!("{}:1", finding.fingerprint)},
-    })
+    });
+    if !finding.steps.is_empty() {
+        let step = |step: &Step| {
+            let path = step.path.as_deref().unwrap_or(finding.path_or_input());
+            json!({"location": location(path, json!({"startLine": step.line}))})
+        };
+        result["codeFlows"] = json!([{"threadFlows": [{"locations": Vec::from_iter(finding.steps.iter().map(step))}]}]);
+    }
+    result
+}
+
+fn location(path: &str, region: Value) -> Value {
+    let uri = utf8_percent_encode(path, ESCAPED_IN_PATHS).to_string();
+    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}})
 }
 
 /// In a message, square brackets would start a link.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Report;
-use crate::checkpoint::{Action, Decision, Finding};
+use crate::checkpoint::{Action, Decision, Finding, Step};
 use crate::text::{counted, printable};
 
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -27,6 +27,9 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         )?;
         if !finding.excerpt.is_empty() {
             writeln!(out, "    {DIM}|{DIM:#} {}", printable(&finding.excerpt))?;
+        }
+        if !finding.steps.is_empty() {
+            writeln!(out, "    flow: {}", printable(&flow(finding)))?;
         }
         writeln!(
             out,
@@ -51,6 +54,12 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         Decision::Undecided => YELLOW,
     };
     writeln!(out, "{style}{}{style:#}: {}", verdict.decision().name(), report.totals())
+}
+
+/// The places of a finding's steps, in a row.
+pub(super) fn flow(finding: &Finding) -> String {
+    let place = |step: &Step| format!("{}:{}", step.path.as_deref().unwrap_or(finding.path_or_input()), step.line);
+    finding.steps.iter().map(place).collect::<Vec<_>>().join(" -> ")
 }
 
 /// `path:line:column`, and the commit if there is one.

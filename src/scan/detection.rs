@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use super::masker::forms_of;
 use super::rules::About;
-use crate::checkpoint::{Action, Check, Reason};
+use crate::checkpoint::{Action, Check, Reason, Step};
 
 /// A rule that matched some bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,11 +12,13 @@ pub struct Detection<'r> {
     pub action: Action,
     /// The bytes are a secret too long and random to be found from its hash.
     pub is_unguessable: bool,
+    /// The way that request data takes to a sink.
+    pub steps: Vec<Step>,
 }
 
 impl<'r> Detection<'r> {
     pub fn new(rule: About<'r>, bytes: Range<usize>, action: Action) -> Self {
-        Self { rule, bytes, action, is_unguessable: false }
+        Self { rule, bytes, action, is_unguessable: false, steps: Vec::new() }
     }
 }
 
@@ -32,6 +34,8 @@ pub struct Scan<'r> {
     /// Secrets that stood in an encoding, as they read without it.
     pub decoded_secrets: Vec<String>,
     pub unfinished: Vec<Unfinished>,
+    /// The same text may have other findings among other files.
+    pub depends_on_other_files: bool,
 }
 
 /// A check that gave up.
@@ -67,7 +71,8 @@ impl<'r> Scan<'r> {
     /// Adds what was found in a part of the text, with `place` to say where that part's bytes stand.
     pub(super) fn absorb(&mut self, part: Self, place: impl Fn(Range<usize>) -> Range<usize>) {
         for detection in part.detections {
-            self.detections.push(Detection { bytes: place(detection.bytes), ..detection });
+            // The lines of its steps count in the part.
+            self.detections.push(Detection { bytes: place(detection.bytes), steps: Vec::new(), ..detection });
         }
         self.unfinished.extend(part.unfinished);
     }

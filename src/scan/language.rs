@@ -48,9 +48,10 @@ const LABELS: [(Language, &str); Language::COUNT] = [
     (Language::Yaml, "yaml yml"),
     (Language::Json, "json jsonc json5"),
     (Language::Sql, "sql psql pgsql mysql postgresql"),
-    (Language::Markup, "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor config xhtml"),
+    (Language::Markup, "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor xhtml \
+        njk nunjucks djhtml handlebars mustache hjs pug jade haml slim rhtml ftl ftlh jspx jspf aspx ascx master tpl astro"),
     (Language::Config, "config ini toml cfg conf cnf properties env dotenv rules npmrc gitconfig"),
-    (Language::Document, "document md markdown mdx rst adoc csv tsv lock svg css scss po map"),
+    (Language::Document, "document md markdown mdx mdc rst adoc csv tsv lock svg css scss po map"),
     (Language::Unlabelled, "unlabelled"),
 ];
 
@@ -62,6 +63,10 @@ impl Language {
         let name = path.and_then(|path| path.rsplit(['/', '\\']).next());
         // The extension comes first. The other parts serve `Dockerfile.dev` and `.env.local`.
         let by_name = || {
+            // By itself, `config` is the label of files such as INI.
+            if name?.to_ascii_lowercase().ends_with(".config") {
+                return Some(Self::Markup);
+            }
             name?.rsplit('.').enumerate().find_map(|(place, part)| {
                 Self::labelled(part).filter(|&language| place == 0 || language == Self::Dockerfile || part == "env")
             })

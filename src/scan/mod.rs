@@ -7,6 +7,7 @@
 mod code;
 mod commands;
 mod detection;
+mod hidden_text;
 mod keywords;
 mod language;
 mod literals;
@@ -20,7 +21,11 @@ mod work;
 
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashSet;
+
+pub use self::code::{Files, Neighbours};
 pub use self::detection::{Detection, Scan, Unfinished};
+pub use self::hidden_text::HIDDEN_TEXT;
 pub use self::language::Language;
 use self::literals::Source;
 pub use self::masker::{MASK, MaskOffsets, Masker, forms_of, mask};
@@ -28,8 +33,8 @@ use self::plan::{Plan, Wake};
 use self::rules::Rules;
 pub use self::secrets::{RETIRED, Retired, RetiredSecret, start_of_open_credential};
 pub use self::work::Work;
-use crate::checkpoint::{Check, Checks, Role};
-use crate::{extract, paths};
+use crate::checkpoint::{Action, Check, Checks, Role};
+use crate::{extract, paths, text};
 
 /// Text to scan, and what is known of it.
 #[derive(Clone, Copy)]
@@ -109,6 +114,11 @@ impl Scanner {
     }
 
     pub fn scan_within(&self, subject: Subject<'_>, work: &Work<'_>) -> Scan<'_> {
+        self.scan_among(subject, work, None)
+    }
+
+    /// Follows the text's calls into its neighbours.
+    pub fn scan_among(&self, subject: Subject<'_>, work: &Work<'_>, neighbours: Option<&Neighbours<'_>>) -> Scan<'_> {
         work.begin_text(subject.text.len());
         let language = match subject.role {
             Role::Code => subject.language,
@@ -132,7 +142,11 @@ impl Scanner {
             Role::Code if wants_unsafe && subject.path.is_none_or(paths::is_diff) && extract::is_diff(subject.text) => {
                 self.scan_diff(subject.text, language, work, &mut scan);
             }
-            Role::Code if wants_unsafe => code::analyse(&self.rules, plan, &source, cues, work, &mut scan),
+            Role::Code if wants_unsafe => {
+                let analysis = code::Analysis { rules: &self.rules, plan, work, neighbours };
+                code::analyse(&self.rules, &analysis, &source, subject.path, cues, &mut scan);
+                self.scan_contained(&source, subject.path, work, &mut scan);
+            }
             Role::Reply if wants_unsafe => {
                 for fence in extract::fences(subject.text) {
                     let code = &subject.text[fence.code.clone()];
@@ -142,13 +156,18 @@ impl Scanner {
                     if matches!(fence.label(), Some("diff" | "patch")) || extract::is_diff(code) {
                         self.scan_diff(code, language, work, &mut inner);
                     } else {
-                        self.scan_code(code, language, work, &mut inner);
+                        self.scan_code(code, language, None, work, &mut inner);
                     }
                     scan.absorb(inner, |bytes| fence.code.start + bytes.start..fence.code.start + bytes.end);
                 }
             }
             Role::Command => commands::analyse(self, subject.text, subject.checks, work, &mut scan),
             _ => {}
+        }
+        if wants_unsafe && subject.role == Role::Code {
+            let action = if subject.path.is_some_and(paths::is_test_path) { Action::Warn } else { Action::Block };
+            let hidden = hidden_text::find(subject.text).into_iter();
+            scan.detections.extend(hidden.map(|bytes| Detection::new(HIDDEN_TEXT, bytes, action)));
         }
         scan.detections.sort_by_key(|detection| detection.bytes.start);
         scan
@@ -165,20 +184,32 @@ impl Scanner {
         let named = Language::detect(None, new_side.path, &new_side.code);
         let language = if language == Language::Unlabelled { named } else { language };
         let mut inner = Scan::default();
-        self.scan_code(&new_side.code, language, work, &mut inner);
+        self.scan_code(&new_side.code, language, None, work, &mut inner);
         scan.absorb(inner, |bytes| bytes);
     }
 
-    fn scan_code<'r>(&'r self, text: &str, language: Language, work: &Work<'_>, scan: &mut Scan<'r>) {
+    fn scan_code<'r>(&'r self, text: &str, language: Language, path: Option<&str>, work: &Work<'_>, scan: &mut Scan<'r>) {
         let source = Source::new(text, language);
         let plan = self.plan(language);
-        let mut cues = code::Cues::default();
-        plan.each_hit(text, |wake, hit| {
-            if let Wake::Code(wake) = wake {
-                cues.note(wake, hit, &source, plan);
-            }
-        });
-        code::analyse(&self.rules, plan, &source, cues, work, scan);
+        let analysis = code::Analysis { rules: &self.rules, plan, work, neighbours: None };
+        code::analyse(&self.rules, &analysis, &source, path, code::Cues::of(&source, plan), scan);
+        if language == Language::Markup {
+            self.scan_contained(&source, None, work, scan);
+        }
+    }
+
+    /// Looks for unsafe code in a page's scripts or a notebook's cells.
+    fn scan_contained<'r>(&'r self, container: &Source<'_>, path: Option<&str>, work: &Work<'_>, scan: &mut Scan<'r>) {
+        let Some(contained) = code::code_in(container.text, container.language, path) else { return };
+        let mut inner = Scan::default();
+        self.scan_code(&contained.code, contained.language, path, work, &mut inner);
+
+        // A rule may have a switch for pages as well, for scripts that stand in attributes.
+        let line = |at: usize| text::line_around(container.text, at, 200).start;
+        let known: HashSet<_> = scan.detections.iter().map(|it| (it.rule.id, line(it.bytes.start), it.action)).collect();
+        let place = |bytes| contained.in_container(bytes, container.text);
+        inner.detections.retain(|it| !known.contains(&(it.rule.id, line(place(it.bytes.clone()).start), it.action)));
+        scan.absorb(inner, place);
     }
 
     fn plan(&self, language: Language) -> &Plan {

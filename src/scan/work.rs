@@ -10,6 +10,8 @@ use crate::checkpoint::Reason;
 use crate::pool::TimeLimit;
 
 const OWN_STEPS_PER_BYTE: usize = 40;
+/// Parsing and tracing ordinary code takes a fifth of this.
+const TRACING_STEPS_PER_BYTE: usize = 2000;
 const MOST_BORROWED: usize = 500_000_000;
 /// With this much for each byte, a large request of ordinary code does not run out.
 const RESERVE_PER_BYTE: usize = 100;
@@ -27,6 +29,7 @@ pub struct Work<'a> {
     borrowed: Cell<usize>,
     steps_until_clock: Cell<usize>,
     is_late: Cell<bool>,
+    numbers_given: Cell<usize>,
 }
 
 impl<'a> Work<'a> {
@@ -38,12 +41,23 @@ impl<'a> Work<'a> {
             borrowed: Cell::new(0),
             steps_until_clock: Cell::new(STEPS_BETWEEN_CLOCK_READS),
             is_late: Cell::new(false),
+            numbers_given: Cell::new(0),
         }
     }
 
     pub(super) fn begin_text(&self, bytes: usize) {
         self.own.set(OWN_STEPS_PER_BYTE * bytes);
         self.borrowed.set(0);
+    }
+
+    /// For a whole file that is parsed, once for each.
+    pub(super) fn allow_tracing(&self, bytes: usize) {
+        self.own.set(self.own.get() + TRACING_STEPS_PER_BYTE * bytes);
+    }
+
+    /// One that nothing else in the request gets.
+    pub(super) fn next_number(&self) -> usize {
+        self.numbers_given.replace(self.numbers_given.get() + 1) + 1
     }
 
     /// Whether the last text needed the reserve, so that it might not finish in another request.

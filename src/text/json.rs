@@ -31,7 +31,7 @@ pub fn count_json_values(json: &str) -> usize {
     while let Some(&byte) = bytes.get(at) {
         at += 1;
         match byte {
-            b'"' => at += string_length(&bytes[at..]),
+            b'"' => at += json_string_length(&bytes[at..]),
             b',' | b'[' | b'{' => count += 1,
             _ => {}
         }
@@ -40,7 +40,7 @@ pub fn count_json_values(json: &str) -> usize {
 }
 
 /// From after a string's opening quote to after its closing one.
-fn string_length(rest: &[u8]) -> usize {
+pub fn json_string_length(rest: &[u8]) -> usize {
     let is_escaped = |quote: usize| rest[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
     memchr::memchr_iter(b'"', rest).find(|&quote| !is_escaped(quote)).map_or(rest.len(), |quote| quote + 1)
 }

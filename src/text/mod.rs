@@ -8,7 +8,7 @@ mod sentences;
 use std::ops::Range;
 
 pub use decode::{ESCAPE, decode, decode_only, plain, without_colours, without_nuls};
-pub use json::{count_json_values, mend_json};
+pub use json::{count_json_values, json_string_length, mend_json};
 pub use position::Positions;
 pub use sentences::sentences;
 

@@ -1,6 +1,6 @@
 //! What the keyword pass saw of unsafe code. Most hits are dismissed here, from the few bytes around them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::Wake;
@@ -20,8 +20,9 @@ pub struct Cues {
     pub(super) switches: BTreeMap<usize, Vec<Range<usize>>>,
     pub(super) mentions: Vec<Mention>,
     pub(super) sources: Vec<usize>,
-    pub(super) keywords: BTreeMap<usize, Vec<usize>>,
-    pub(super) own_sources: BTreeMap<usize, Vec<usize>>,
+    /// The sinks whose keywords it has, and those whose own sources it has.
+    pub(super) keywords: BTreeSet<usize>,
+    pub(super) own_sources: BTreeSet<usize>,
     /// A sink's name that an import gives another name, with the bytes of that.
     pub(super) renames: Vec<(usize, Range<usize>)>,
 }
@@ -42,12 +43,22 @@ pub enum Usage {
 }
 
 impl Cues {
+    pub fn of(source: &Source<'_>, plan: &Plan) -> Self {
+        let mut cues = Self::default();
+        plan.each_hit(source.text, |wake, hit| {
+            if let plan::Wake::Code(wake) = wake {
+                cues.note(wake, hit, source, plan);
+            }
+        });
+        cues
+    }
+
     pub fn note(&mut self, wake: Wake, hit: Range<usize>, source: &Source<'_>, plan: &Plan) {
         let (before, after) = (&source.text.as_bytes()[..hit.start], &source.text.as_bytes()[hit.end..]);
         match wake {
             Wake::Switch(switch) => plan::widen(self.switches.entry(switch).or_default(), hit, LEAD, REACH),
-            Wake::Keyword(sink) => self.keywords.entry(sink).or_default().push(hit.start),
-            Wake::OwnSource(sink) => self.own_sources.entry(sink).or_default().push(hit.start),
+            Wake::Keyword(sink) => self.keywords.extend([sink]),
+            Wake::OwnSource(sink) => self.own_sources.extend([sink]),
             Wake::Source(word) => {
                 let qualifiers = &plan.code.sources[word];
                 let joint = before.iter().rev().take(4).take_while(|&&byte| !is_word_byte(byte)).count();

@@ -51,6 +51,7 @@ pub enum Role {
     Label,
     Each,
     Function,
+    Class,
     Parameters,
     Sequence,
     Maybe,
@@ -86,6 +87,7 @@ const COMMON: Table = &[
         Role::Function,
         "function_definition function_declaration method_declaration constructor_declaration lambda_expression",
     ),
+    (Role::Class, "class_definition class_declaration class_specifier impl_item"),
     (Role::Parameters, "parameters formal_parameters parameter_list"),
     (Role::Sequence, "ERROR program source_file block statement_block compound_statement else_clause try_statement"),
     (Role::Maybe, "for_statement while_statement catch_clause"),
@@ -145,6 +147,7 @@ const JAVASCRIPT: Table = &[
     (Role::Shorthand, "shorthand_property_identifier shorthand_property_identifier_pattern"),
     (Role::OpenCase, "switch_case switch_default"),
     (Role::Each, "for_in_statement"),
+    (Role::Assign, "public_field_definition"),
     (Role::Function, "function_expression arrow_function method_definition generator_function_declaration"),
 ];
 
@@ -213,6 +216,7 @@ const RUBY: Table = &[
     (Role::Case, "when"),
     (Role::Label, "pattern"),
     (Role::Each, "for"),
+    (Role::Class, "class module"),
     (Role::Function, "method singleton_method block do_block lambda"),
     (Role::Parameters, "method_parameters block_parameters lambda_parameters"),
     (Role::Sequence, "body_statement block_body then else begin parenthesized_statements"),

@@ -1,6 +1,5 @@
 //! What a file's imports make its short names stand for.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -8,9 +7,6 @@ use foldhash::HashMap;
 use crate::scan::Language;
 use crate::scan::literals::Source;
 use crate::scan::rules::Pattern;
-
-/// Imports stand at the top of a file, or in the function that uses them.
-const HEAD: usize = 8 << 10;
 
 /// In each form, `module` is what is imported, `alias` its new name, and `names` a list of things taken from it.
 const FORMS: [(Language, &str, &str); 10] = [
@@ -39,30 +35,22 @@ static PATTERNS: LazyLock<[Pattern; FORMS.len()]> = LazyLock::new(|| FORMS.map(|
 pub struct Imports(HashMap<String, String>);
 
 impl Imports {
-    pub fn of(source: &Source<'_>, function: Range<usize>) -> Self {
-        let head = &source.text[..source.text.floor_char_boundary(HEAD.min(function.start))];
+    pub fn of(source: &Source<'_>) -> Self {
+        let text = source.text;
+        let forms = FORMS.iter().zip(PATTERNS.iter());
+        let forms = forms.filter(|((language, cue, _), _)| *language == source.language && text.contains(cue));
         let mut paths = HashMap::default();
-        for text in [head, &source.text[function]] {
-            let forms = FORMS
-                .iter()
-                .zip(PATTERNS.iter())
-                .filter(|((language, cue, _), _)| *language == source.language && text.contains(cue));
-            for import in forms.flat_map(|(_, pattern)| pattern.regex().captures_iter(text.as_bytes())) {
-                let group = |name| import.name(name).and_then(|group| text.get(group.range()));
-                let module = group("module")
-                    .unwrap_or_default()
-                    .trim_start_matches("node:")
-                    .replace("::", ".")
-                    .replace(['/', '\\'], ".");
-                for item in group("names").unwrap_or_default().split(',') {
-                    let mut words =
-                        item.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-                    if let Some(name) = words.next() {
-                        paths.insert(words.next_back().unwrap_or(name).to_owned(), format!("{module}.{name}"));
-                    }
+        for import in forms.flat_map(|(_, pattern)| pattern.regex().captures_iter(text.as_bytes())) {
+            let group = |name| import.name(name).and_then(|group| text.get(group.range()));
+            let module = group("module").unwrap_or_default().trim_start_matches("node:");
+            let module = module.trim_end_matches(".js").replace("::", ".").replace(['/', '\\'], ".");
+            for item in group("names").unwrap_or_default().split(',') {
+                let mut words = item.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+                if let Some(name) = words.next() {
+                    paths.insert(words.next_back().unwrap_or(name).to_owned(), format!("{module}.{name}"));
                 }
-                paths.extend(group("alias").map(|alias| (alias.to_owned(), module)));
             }
+            paths.extend(group("alias").map(|alias| (alias.to_owned(), module)));
         }
         Self(paths)
     }

@@ -1,7 +1,10 @@
 //! The switches, sinks and sources that apply to one language, numbered for the keyword pass.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 
+use super::lookup::{Lookup, SinkPlace};
 use crate::scan::Language;
 use crate::scan::plan::Fit;
 use crate::scan::rules::{Class, Flow, Qualifier, Rules, Sink, Switch, UnsafeRule};
@@ -13,7 +16,7 @@ pub enum Wake {
     Name(usize),
     /// The last part of some sources' names.
     Source(usize),
-    /// A word that the function of this sink must hold.
+    /// A word that the file of this sink must hold.
     Keyword(usize),
     /// A source that only this sink has.
     OwnSource(usize),
@@ -22,8 +25,10 @@ pub enum Wake {
 #[derive(Default)]
 pub struct Index {
     switches: Vec<(usize, usize)>,
-    sinks: Vec<(usize, usize)>,
+    sinks: Vec<SinkPlace>,
     flows: Vec<usize>,
+    /// Only a file that is parsed needs it.
+    lookup: OnceLock<Lookup>,
     pub names: Vec<Vec<Use>>,
     /// For each source word, the parts of which one must stand before it. With none, it counts anywhere.
     pub sources: Vec<Vec<String>>,
@@ -53,7 +58,7 @@ impl Index {
             }
             for (s, sink) in rule.sinks.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
                 let number = index.sinks.len();
-                index.sinks.push((r, s));
+                index.sinks.push(SinkPlace { rule: r, sink: s });
                 sink.keywords.iter().for_each(|word| listen(word, Fit::ANYWHERE, Wake::Keyword(number)));
                 sink.sources.endings().for_each(|(word, _)| listen(word, Fit::WORD, Wake::OwnSource(number)));
                 for (word, used) in uses(sink, number) {
@@ -96,18 +101,21 @@ impl Index {
     }
 
     pub fn sink<'r>(&self, rules: &'r Rules, number: usize) -> (&'r UnsafeRule, &'r Sink) {
-        let (rule, sink) = self.sinks[number];
-        (&rules.weaknesses[rule], &rules.weaknesses[rule].sinks[sink])
+        self.sinks[number].get(rules)
     }
 
-    pub fn flows<'r>(&self, rules: &'r Rules) -> Vec<&'r Flow> {
+    pub fn lookup(&self, rules: &Rules) -> &Lookup {
+        self.lookup.get_or_init(|| Lookup::new(rules, &self.sinks, &self.flows))
+    }
+
+    fn flows<'r>(&self, rules: &'r Rules) -> Vec<&'r Flow> {
         self.flows.iter().map(|&flow| &rules.flows[flow]).collect()
     }
 }
 
 fn uses(sink: &Sink, number: usize) -> impl Iterator<Item = (&str, Use)> {
     let classes = || sink.block.iter().chain(&sink.warn);
-    let needs_source = classes().all(|&class| class == Class::Request);
+    let needs_source = classes().all(|&class| matches!(class, Class::Request | Class::Stored));
     let takes_literals = classes().any(|&class| class == Class::Constant) || sink.judges("receiver");
     let endings = sink.calls.endings().map(|name| (name, false)).chain(sink.assigns.endings().map(|name| (name, true)));
     endings.map(move |((word, qualifier), is_assignment)| {

@@ -37,26 +37,6 @@ impl<'a> Line<'a> {
             || self.code.starts_with("func ")
     }
 
-    /// The word before the parameters. Go's receiver comes first, in brackets of its own.
-    pub fn function_name(&self) -> Option<&'a str> {
-        let code = if self.code.starts_with("func (") { self.code.split_once(')')?.1 } else { self.code };
-        let head = code.split_once('(').filter(|(head, _)| !head.contains(['=', '>']))?.0.trim_end();
-        head.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|name| !name.is_empty())
-    }
-
-    /// What the line assigns or declares, or the module that Python imports from.
-    pub fn variable_name(&self) -> Option<&'a str> {
-        let code = ["export ", "const ", "let ", "var "]
-            .iter()
-            .fold(self.code, |code, word| code.strip_prefix(word).unwrap_or(code));
-        let (name, rest) = code.split_at(code.find(|c: char| !c.is_alphanumeric() && c != '_')?);
-        match name {
-            "from" => Some(self.code),
-            "" | "else" | "try" | "except" | "finally" | "default" => None,
-            _ => (rest.starts_with(" = ") || rest.starts_with(": ")).then_some(name),
-        }
-    }
-
     /// Whether it belongs to a header or a statement that began on an earlier line of the same indentation.
     pub fn continues_header(&self) -> bool {
         let word = self.code.split([' ', ':']).next().unwrap_or_default();

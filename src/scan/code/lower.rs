@@ -3,13 +3,15 @@
 use tree_sitter::Node as Syntax;
 
 use super::grammar::{Grammar, Role};
-use super::tree::{Assign, Call, Case, Function, If, Item, Node, Parameter, Tree};
+use super::tree::{Assign, Call, Case, Function, If, Item, Node, Parameter, Tree, offset_in};
 use crate::scan::work::{Exhausted, Work};
 use crate::scan::{Language, parser};
 
 const DEEPEST: usize = 100;
+const LOGICAL: [&str; 4] = ["&&", "||", "and", "or"];
+const COMPARISONS: [&str; 14] = ["==", "===", "!=", "!==", "<", "<=", ">", ">=", "is", "is not", "in", "not in", "=~", "!~"];
 
-pub fn parse<'a>(code: &'a str, language: Language, work: &Work<'_>) -> Result<Tree<'a>, Exhausted> {
+pub fn parse<'a>(code: &'a str, written_bytes: usize, language: Language, work: &Work<'_>) -> Result<Tree<'a>, Exhausted> {
     let grammar = Grammar::of(language, code).ok_or(Exhausted)?;
     let syntax = parser::parse(code, &grammar.language, work)?;
     let top = syntax.root_node();
@@ -17,7 +19,7 @@ pub fn parse<'a>(code: &'a str, language: Language, work: &Work<'_>) -> Result<T
         Lowering { code, grammar, top, cursor: top.walk(), depth: 0, is_too_deep: false, names: Vec::new() };
     let root = lowering.node(top);
     lowering.names.sort_unstable();
-    Ok(Tree { code, root, names: lowering.names, has_errors: top.has_error(), is_too_deep: lowering.is_too_deep })
+    Ok(Tree { code, written_bytes, root, names: lowering.names, has_errors: top.has_error(), is_too_deep: lowering.is_too_deep })
 }
 
 struct Lowering<'a, 't> {
@@ -66,6 +68,24 @@ impl<'a, 't> Lowering<'a, 't> {
 
     fn all(&mut self, children: impl IntoIterator<Item = Child<'t>>) -> Vec<Node<'a>> {
         children.into_iter().map(|(_, child)| self.node(child)).collect()
+    }
+
+    /// For a place where an expression may serve as a condition.
+    fn tested(&mut self, syntax: Syntax<'t>) -> Node<'a> {
+        let node = self.node(syntax);
+        as_test(node, self.text(syntax))
+    }
+
+    /// In a condition, a mere field is tested too.
+    fn condition(&mut self, syntax: Syntax<'t>) -> Node<'a> {
+        match self.tested(syntax) {
+            node @ (Node::Member(..) | Node::Mixture(_)) => Node::Test(self.text(syntax), node.into()),
+            node => node,
+        }
+    }
+
+    fn statements(&mut self, children: impl IntoIterator<Item = Child<'t>>) -> Node<'a> {
+        Node::Sequence(children.into_iter().map(|(_, child)| self.tested(child)).collect())
     }
 
     fn optional(&mut self, syntax: Option<Syntax<'t>>) -> Node<'a> {
@@ -121,7 +141,7 @@ impl<'a, 't> Lowering<'a, 't> {
             (Role::Binary, [(_, left), (_, right)]) => self.operation(*left, *right),
             (Role::Unary, [(_, operand)]) => {
                 match self.code.get(syntax.start_byte()..operand.start_byte()).map(str::trim) {
-                    Some("!" | "not") => Node::Not(self.node(*operand).into()),
+                    Some("!" | "not") => Node::Not(self.condition(*operand).into()),
                     Some("&") => Node::Reference(self.node(*operand).into()),
                     Some("*") => self.node(*operand),
                     _ => Node::Mixture(self.all(children)),
@@ -156,10 +176,15 @@ impl<'a, 't> Lowering<'a, 't> {
             (Role::Switch, _) => self.switch(&children),
             (Role::Each, [_, _, ..]) => self.each(&children),
             (Role::Function, _) => self.function(syntax, &children),
-            (Role::Sequence, _) => Node::Sequence(self.all(children)),
-            (Role::Maybe, _) => Node::Maybe(Node::Sequence(self.all(children)).into()),
+            (Role::Class, _) => {
+                let name = field(&children, &["name", "type"]).map_or("", |name| self.text(name));
+                let members = children.into_iter().filter(|(field, _)| *field != "name");
+                Node::Class(last_name(name), Node::Mixture(self.all(members)).into())
+            }
+            (Role::Sequence, _) => self.statements(children),
+            (Role::Maybe, _) => Node::Maybe(self.statements(children).into()),
             (Role::Return, _) => {
-                let values = self.all(children);
+                let values = children.into_iter().map(|(_, child)| self.tested(child)).collect();
                 Node::Return(self.keyword_call("return", syntax, values).into())
             }
             (Role::Throw, _) => Node::Sequence(self.all(children).into_iter().chain([Node::Throw]).collect()),
@@ -223,11 +248,11 @@ impl<'a, 't> Lowering<'a, 't> {
     /// Where the last name of a path stands.
     fn name_at(&mut self, path: &Node<'a>, syntax: Syntax<'t>) -> usize {
         let at = match path {
-            Node::Name(name) | Node::Member(_, name) => name.as_ptr().addr().checked_sub(self.code.as_ptr().addr()),
+            Node::Name(name) | Node::Member(_, name) => offset_in(self.code, name),
             Node::Cast(_, inner) => return self.name_at(inner, syntax),
             _ => None,
         };
-        let at = at.filter(|&at| at < self.code.len()).unwrap_or(syntax.start_byte());
+        let at = at.unwrap_or(syntax.start_byte());
         self.names.push(at);
         at
     }
@@ -252,7 +277,11 @@ impl<'a, 't> Lowering<'a, 't> {
                 self.name_at(&Node::Name(name), key);
                 (name, child.byte_range())
             });
-            Item { key, value: self.node(value) }
+            let mut value = self.node(value);
+            if let Some((name, _)) = key.as_ref().filter(|_| role == Role::Pair) {
+                value.name_function(name);
+            }
+            Item { key, value }
         };
         children.iter().map(item).collect()
     }
@@ -270,7 +299,12 @@ impl<'a, 't> Lowering<'a, 't> {
             }
         }
         operands.push(left);
-        Node::Operation(operator, operands.into_iter().rev().map(|operand| self.node(operand)).collect())
+        let operand = |syntax| match operator {
+            _ if LOGICAL.contains(&operator) => self.condition(syntax),
+            _ if COMPARISONS.contains(&operator) && self.grammar.role(syntax) == Role::Call => self.tested(syntax),
+            _ => self.node(syntax),
+        };
+        Node::Operation(operator, operands.into_iter().rev().map(operand).collect())
     }
 
     /// The operator between two operands, without a comment that follows it.
@@ -335,6 +369,10 @@ impl<'a, 't> Lowering<'a, 't> {
                 Call { callee, arguments: std::mem::take(arguments), bytes: syntax.byte_range(), name_at }.into(),
             );
         }
+        if let Node::Name(name) | Node::Member(_, name) = target {
+            value.name_function(name);
+        }
+        let value = as_test(value, source.map_or("", |source| self.text(source)));
         let name_at = self.name_at(&target, syntax);
         Node::Assign(
             Assign {
@@ -355,9 +393,9 @@ impl<'a, 't> Lowering<'a, 't> {
             return Node::Sequence(self.all(children.iter().copied()));
         };
         let initializer = self.optional(field(children, &["initializer"]));
-        let condition = self.node(test);
+        let condition = self.condition(test);
         let body = children.iter().filter(|(field, _)| !matches!(*field, "condition" | "initializer" | "alternative"));
-        let then = Node::Sequence(self.all(body.copied()));
+        let then = self.statements(body.copied());
         let alternatives: Vec<Child<'t>> =
             children.iter().filter(|(field, _)| *field == "alternative").chain(later).copied().collect();
         let otherwise = match &alternatives[..] {
@@ -368,12 +406,10 @@ impl<'a, 't> Lowering<'a, 't> {
                 self.depth -= 1;
                 chain
             }
-            _ => Node::Sequence(self.all(alternatives)),
+            _ => self.statements(alternatives),
         };
         let (then, otherwise) = if role == Role::Unless { (otherwise, then) } else { (then, otherwise) };
-        let start = field(children, &["initializer"]).unwrap_or(test).start_byte();
-        let condition_text = self.code.get(start..test.end_byte()).unwrap_or_default();
-        Node::If(If { condition: Node::Sequence(vec![initializer, condition]), condition_text, then, otherwise }.into())
+        Node::If(If { initializer, condition, then, otherwise }.into())
     }
 
     fn switch(&mut self, children: &[Child<'t>]) -> Node<'a> {
@@ -430,10 +466,20 @@ impl<'a, 't> Lowering<'a, 't> {
         let header = self.code.floor_char_boundary(syntax.start_byte().saturating_sub(decorated))
             ..body.map_or(syntax.end_byte(), |body| body.start_byte());
         let name = field(&signature, &["name", "declarator"]).map(|name| self.text(name));
-        Node::Function(
-            Function { name, header: self.code.get(header).unwrap_or_default(), parameters, body: self.optional(body) }
-                .into(),
-        )
+        let receiver = field(children, &["receiver"]).map(|list| self.text(list).trim_matches(['(', ')']));
+        let (receiver, class) = receiver.and_then(|it| it.split_once(' ')).unzip();
+        let is_block = |body: Syntax<'_>| self.grammar.role(body) == Role::Sequence;
+        let function = Function {
+            name: name.filter(|_| body.is_some()),
+            start: syntax.start_byte(),
+            class: class.map(last_name),
+            receiver,
+            is_expression: body.is_some_and(|body| !is_block(body)),
+            header: self.code.get(header).unwrap_or_default(),
+            parameters,
+            body: body.map(|body| self.tested(body)).unwrap_or_default(),
+        };
+        Node::Function(function.into())
     }
 
     /// Go declares several in one, as in `a, b string`.
@@ -471,6 +517,26 @@ impl<'a, 't> Lowering<'a, 't> {
         let text = self.text(syntax?).trim_start_matches([':', ' ', '*', '&', '?', '<']).trim_start_matches("mut ");
         Some(text.split(['<', '>', '?']).next()?.trim().replace("::", "."))
     }
+}
+
+/// Marks a node as one that the guards are matched on, if it is of a kind that can test something.
+fn as_test<'a>(node: Node<'a>, text: &'a str) -> Node<'a> {
+    match node {
+        Node::Call(_) | Node::Index(..) => Node::Test(text, node.into()),
+        Node::Operation(operator, _) if COMPARISONS.contains(&operator) => Node::Test(text, node.into()),
+        // Go has a list even where there is one value.
+        Node::Collection(mut items) if items.len() == 1 && !text.starts_with(['[', '(', '{']) && items[0].key.is_none() => {
+            items[0].value = as_test(std::mem::take(&mut items[0].value), text);
+            Node::Collection(items)
+        }
+        _ => node,
+    }
+}
+
+/// The name of a type, without its module, its sigils and its arguments.
+fn last_name(written: &str) -> &str {
+    let path = written.split(['<', '[']).next().unwrap_or_default();
+    path.rsplit([':', '.', '*', ' ']).next().unwrap_or_default()
 }
 
 /// Only the escapes that matter to a rule's pattern.

@@ -41,7 +41,7 @@ impl<'a> Qualifiers<'a> {
 }
 
 /// Where it stands as a whole word.
-pub fn words<'t>(text: &'t [u8], word: &'t [u8]) -> impl Iterator<Item = usize> + 't {
+fn words<'t>(text: &'t [u8], word: &'t [u8]) -> impl Iterator<Item = usize> + 't {
     let is_edge = |byte: Option<&u8>| !byte.copied().is_some_and(is_word_byte);
     memmem::find_iter(text, word).filter(move |&at| is_edge(text[..at].last()) && is_edge(text.get(at + word.len())))
 }

@@ -108,33 +108,6 @@ impl<'a> Scopes<'a> {
         Ok(function)
     }
 
-    /// The names and bytes of what is defined outside any function, leaving out all whose end is in doubt.
-    pub fn definitions(&self) -> Result<Vec<(&'a str, Range<usize>)>, Exhausted> {
-        let (mut definitions, mut done, is_python) = (Vec::new(), 0, self.source.language == Language::Python);
-        for header in self.lines_down(0, self.source.text.len()).filter(|line| self.is_structural(line)) {
-            let name = match () {
-                () if header.start < done => continue,
-                () if header.opens_function() => header.function_name(),
-                // What is indented may be all that a brace-less `if` governs.
-                () if header.indent > 0 && !is_python => continue,
-                () => header.variable_name(),
-            };
-            let is_nested = || {
-                self.openers(header.start, STATEMENT_REACH)
-                    .next()
-                    .is_some_and(|it| is_python || self.source.text.as_bytes()[it] != b'{')
-            };
-            let Some(name) = name.filter(|_| !is_nested()) else { continue };
-            let bytes = self.with_decorators(header).start.max(done)..self.end_below(header, header.end());
-            done = bytes.end;
-            let is_whole = self.source.code_in(bytes.clone()).map(|(_, byte)| nesting(byte)).sum::<isize>() == 0;
-            let cuts_literal = self.source.region_at(bytes.end) != Region::Code;
-            let is_last = self.source.text[bytes.end..].trim_ascii_start().is_empty();
-            definitions.extend((is_whole && !cuts_literal || is_last).then_some((name, bytes)));
-        }
-        self.spend(self.source.text.len() * 8).map(|()| definitions)
-    }
-
     /// The line that opens the innermost named function around `at`, or else the outermost block inside any class.
     fn header_above(&self, at: usize) -> Result<Option<Line<'a>>, Exhausted> {
         let is_program = self.source.language.is_programming();

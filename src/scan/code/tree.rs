@@ -4,6 +4,8 @@ use std::ops::Range;
 
 pub struct Tree<'a> {
     pub code: &'a str,
+    /// How much of the code stood in the text. What follows closes its open brackets.
+    pub written_bytes: usize,
     pub root: Node<'a>,
     /// Where the names of calls and assignments stand, in order.
     pub names: Vec<usize>,
@@ -17,6 +19,25 @@ impl Tree<'_> {
     pub fn has_lost(&self, at: usize) -> bool {
         self.is_too_deep || self.has_errors && self.names.binary_search(&at).is_err()
     }
+
+    /// For a slice of the code.
+    pub fn offset_of_text(&self, text: &str) -> usize {
+        offset_in(self.code, text).unwrap_or(0)
+    }
+
+    /// Where the last name of a path stands.
+    pub fn offset_of(&self, path: &Node<'_>) -> usize {
+        match path {
+            Node::Name(name) | Node::Member(_, name) => self.offset_of_text(name),
+            Node::Index(object, _) => self.offset_of(object),
+            Node::Call(call) => call.name_at,
+            _ => 0,
+        }
+    }
+}
+
+pub fn offset_in(code: &str, slice: &str) -> Option<usize> {
+    slice.as_ptr().addr().checked_sub(code.as_ptr().addr()).filter(|&at| at < code.len())
 }
 
 /// Statements are expressions too. Offsets are into the parsed code.
@@ -36,6 +57,8 @@ pub enum Node<'a> {
     /// Operands with the same operator between each two.
     Operation(&'a str, Vec<Node<'a>>),
     Not(Box<Node<'a>>),
+    /// An expression that may be a simple condition, with its text.
+    Test(&'a str, Box<Node<'a>>),
     /// An address that is taken, so that a call can fill it.
     Reference(Box<Node<'a>>),
     Cast(String, Box<Node<'a>>),
@@ -47,6 +70,8 @@ pub enum Node<'a> {
     /// A variable, and the collection whose items it takes.
     Each(Box<Node<'a>>, Box<Node<'a>>),
     Function(Box<Function<'a>>),
+    /// Its name, and its members.
+    Class(&'a str, Box<Node<'a>>),
     /// In order. Its value is that of the last.
     Sequence(Vec<Node<'a>>),
     /// Code that may or may not run, such as a loop's body or a handler.
@@ -57,6 +82,37 @@ pub enum Node<'a> {
     Throw,
     Continue,
     Break,
+}
+
+impl<'a> Node<'a> {
+    pub fn for_each_child(&'a self, visit: &mut dyn FnMut(&'a Self)) {
+        let children: Vec<&'a Self> = match self {
+            Self::Nothing | Self::Text(_) | Self::Atom(_) | Self::Name(_) => return,
+            Self::Throw | Self::Continue | Self::Break => return,
+            Self::Member(inner, _) | Self::Not(inner) | Self::Reference(inner) | Self::Maybe(inner) => return visit(inner),
+            Self::Test(_, inner) | Self::Cast(_, inner) | Self::Class(_, inner) | Self::Return(inner) => return visit(inner),
+            Self::Function(function) => return visit(&function.body),
+            Self::Index(first, second) | Self::Each(first, second) => vec![first, second],
+            Self::Template(parts) | Self::Operation(_, parts) | Self::Sequence(parts) | Self::Mixture(parts) => {
+                parts.iter().collect()
+            }
+            Self::Call(call) => [&call.callee].into_iter().chain(call.arguments.iter().map(|it| &it.value)).collect(),
+            Self::Collection(items) => items.iter().map(|item| &item.value).collect(),
+            Self::Assign(assign) => vec![&assign.target, &assign.value],
+            Self::If(branch) => vec![&branch.initializer, &branch.condition, &branch.then, &branch.otherwise],
+            Self::Switch(subject, cases) => [&**subject].into_iter().chain(cases.iter().map(|it| &it.body)).collect(),
+        };
+        for child in children {
+            visit(child);
+        }
+    }
+
+    /// A function without a name takes that of the variable or the key that holds it.
+    pub fn name_function(&mut self, name: &'a str) {
+        if let Self::Function(function) = self {
+            function.name = Some(name);
+        }
+    }
 }
 
 /// An item of a collection, or an argument.
@@ -83,8 +139,8 @@ pub struct Assign<'a> {
 }
 
 pub struct If<'a> {
+    pub initializer: Node<'a>,
     pub condition: Node<'a>,
-    pub condition_text: &'a str,
     pub then: Node<'a>,
     pub otherwise: Node<'a>,
 }
@@ -98,6 +154,13 @@ pub struct Case<'a> {
 
 pub struct Function<'a> {
     pub name: Option<&'a str>,
+    /// Its offset, which no other function has.
+    pub start: usize,
+    /// For a method that is written outside its class: that class, and what the method calls its object.
+    pub class: Option<&'a str>,
+    pub receiver: Option<&'a str>,
+    /// Its body is its result.
+    pub is_expression: bool,
     /// From its decorators to its body.
     pub header: &'a str,
     pub parameters: Vec<Parameter<'a>>,

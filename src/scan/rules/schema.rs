@@ -137,10 +137,28 @@ pub struct UnsafeRule {
     pub cwe: u32,
     pub message: String,
     pub fix: String,
+    #[serde(default)]
+    pub harmful: Vec<String>,
+    pub syntax: Option<Syntax>,
+    #[serde(default)]
+    pub escapers: Names,
+    #[serde(default)]
+    pub normalisers: Names,
+    pub guards: Option<Pattern>,
+    pub prefix_guards: Option<Pattern>,
     #[serde(default, rename = "switch")]
     pub switches: Vec<Switch>,
     #[serde(default, rename = "sink")]
     pub sinks: Vec<Sink>,
+}
+
+/// How the text that reaches a rule's sinks is read, which decides where escaping is enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    /// As SQL and shells do.
+    Quoted,
+    Html,
 }
 
 impl UnsafeRule {
@@ -234,7 +252,13 @@ pub enum Class {
     Request,
     Built,
     Unknown,
+    Stored,
     Constant,
+}
+
+impl Class {
+    /// In the order in which they are tried.
+    pub const ALL: [Self; 5] = [Self::Request, Self::Built, Self::Unknown, Self::Stored, Self::Constant];
 }
 
 #[derive(Default, Deserialize)]
@@ -246,6 +270,8 @@ pub struct Flow {
     pub handlers: Option<Pattern>,
     pub keywords: Vec<String>,
     pub sanitisers: Names,
+    pub parsers: Names,
+    pub stored: Names,
     pub guards: Option<Pattern>,
 }
 

@@ -1,0 +1,88 @@
+//! Picks the calls and assignments that may be findings, without parsing. Most files have none, and need no tree.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::cues::{Mention, Usage};
+use super::index::Use;
+use super::qualifiers::Qualifiers;
+use super::scope::{Scopes, Site};
+use super::{Cues, Index};
+use crate::scan::Language;
+use crate::scan::literals::{Region, Source};
+use crate::scan::rules::{Rules, Scope};
+use crate::scan::work::Exhausted;
+use crate::text::line_around;
+
+/// Returns the bytes of their names.
+pub fn find(rules: &Rules, index: &Index, cues: &mut Cues, scopes: &Scopes<'_>) -> Result<Vec<Range<usize>>, Exhausted> {
+    let text = scopes.source.text;
+    for (name, alias) in std::mem::take(&mut cues.renames) {
+        scopes.spend(text.len() / 4)?;
+        let call = format!("{}(", &text[alias.clone()]);
+        let calls = memmem::find_iter(text.as_bytes(), &call).map(|at| at..at + alias.len());
+        cues.mentions.extend(calls.map(|bytes| Mention { bytes, name, usage: Usage::Call }));
+    }
+
+    let mut finder = Finder { rules, index, cues, scopes, qualifiers: Qualifiers::new(text) };
+    let mut candidates = Vec::new();
+    for mention in &cues.mentions {
+        for used in &index.names[mention.name] {
+            if finder.may_report(mention, used)? {
+                candidates.push(mention.bytes.clone());
+                break;
+            }
+        }
+    }
+    Ok(candidates)
+}
+
+struct Finder<'a> {
+    rules: &'a Rules,
+    index: &'a Index,
+    cues: &'a Cues,
+    scopes: &'a Scopes<'a>,
+    qualifiers: Qualifiers<'a>,
+}
+
+impl<'a> Finder<'a> {
+    /// Tries the reasons why not in order of their cost.
+    fn may_report(&mut self, mention: &Mention, used: &'a Use) -> Result<bool, Exhausted> {
+        let source = self.scopes.source;
+        let at = mention.bytes.start;
+        let fits = match mention.usage {
+            Usage::Assignment => used.is_assignment,
+            Usage::Call => !used.is_assignment,
+            Usage::LiteralCall => !used.is_assignment && used.takes_literals,
+        };
+        let is_method = source.text[..at].ends_with(['.', '>']) && source.language != Language::Php;
+        if !fits || used.is_bare && is_method {
+            return Ok(false);
+        }
+
+        let (_, sink) = self.index.sink(self.rules, used.sink);
+        let has_source = !self.cues.sources.is_empty() || self.cues.own_sources.contains(&used.sink);
+        if used.needs_source && !has_source || !sink.keywords.is_empty() && !self.cues.keywords.contains(&used.sink) {
+            return Ok(false);
+        }
+
+        let site = Site { at, call: None, value: "" };
+        let holds = |wanted: fn(Scope) -> bool| self.scopes.satisfy(&sink.with, &sink.unless, site, wanted);
+        Ok(used.qualifier.as_deref().is_none_or(|qualifier| self.qualifiers.may_apply(qualifier, at))
+            && holds(|scope| matches!(scope, Scope::Line | Scope::File))?
+            && !is_inert(source, mention)
+            && holds(|scope| scope == Scope::Function)?)
+    }
+}
+
+/// Whether it stands in a comment, or in a string and not in a hole that holds code.
+fn is_inert(source: &Source<'_>, mention: &Mention) -> bool {
+    let at = mention.bytes.start;
+    let before = &source.text[line_around(source.text, at, 200).start..at];
+    match source.region_at(at) {
+        Region::Code => false,
+        Region::Text => mention.usage != Usage::Assignment && before.rfind('{') <= before.rfind('}'),
+        Region::Comment => true,
+    }
+}

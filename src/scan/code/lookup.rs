@@ -1,0 +1,203 @@
+//! Answers the tracer's questions about one language's rules: which sinks a name calls, cleans or guards.
+
+use foldhash::HashMap;
+
+use super::trace::Sinks;
+use crate::scan::rules::{Flow, Names, Pattern, Rules, Sink, Syntax, UnsafeRule};
+
+/// Where a sink stands in the rules.
+#[derive(Clone, Copy)]
+pub struct SinkPlace {
+    pub rule: usize,
+    pub sink: usize,
+}
+
+impl SinkPlace {
+    pub fn get(self, rules: &Rules) -> (&UnsafeRule, &Sink) {
+        let rule = &rules.weaknesses[self.rule];
+        (rule, &rule.sinks[self.sink])
+    }
+}
+
+pub struct Lookup {
+    pub calls: ByName,
+    pub assigns: ByName,
+    pub sanitisers: ByName,
+    /// Escapers and normalisers.
+    pub preparers: ByName,
+    pub own_sources: ByName,
+    pub guards: ByPattern,
+    pub prefix_guards: ByPattern,
+    sinks: Vec<SinkPlace>,
+    flows: Vec<usize>,
+}
+
+/// The lists of names that hold for all sinks.
+#[derive(Clone, Copy)]
+pub enum FlowList {
+    Sources,
+    Sanitisers,
+    Parsers,
+    Stored,
+}
+
+/// What a value is safe for once some text has been taken out of it.
+pub struct Removal {
+    pub cleared: Sinks,
+    pub escaped: Sinks,
+}
+
+type NamesOf = for<'r> fn(&'r UnsafeRule, &'r Sink) -> &'r Names;
+type PatternOf = for<'r> fn(&'r UnsafeRule, &'r Sink) -> Option<&'r Pattern>;
+
+/// The sinks that have a name in one of their lists.
+pub struct ByName {
+    by_last_part: HashMap<String, Vec<Listed>>,
+}
+
+struct Listed {
+    number: usize,
+    place: SinkPlace,
+    names: NamesOf,
+}
+
+/// Sinks by a pattern of theirs. Many share one, which is then matched once.
+pub struct ByPattern {
+    groups: Vec<PatternGroup>,
+}
+
+struct PatternGroup {
+    first: SinkPlace,
+    pattern: PatternOf,
+    sinks: Sinks,
+}
+
+impl Lookup {
+    pub fn new(rules: &Rules, sinks: &[SinkPlace], flows: &[usize]) -> Self {
+        Self {
+            calls: ByName::new(rules, sinks, &[|_, sink| &sink.calls]),
+            assigns: ByName::new(rules, sinks, &[|_, sink| &sink.assigns]),
+            sanitisers: ByName::new(rules, sinks, &[|_, sink| &sink.sanitisers]),
+            preparers: ByName::new(rules, sinks, &[|rule, _| &rule.escapers, |rule, _| &rule.normalisers]),
+            own_sources: ByName::new(rules, sinks, &[|_, sink| &sink.sources]),
+            guards: ByPattern::new(rules, sinks, &[|_, sink| sink.guards.as_ref(), |rule, _| rule.guards.as_ref()]),
+            prefix_guards: ByPattern::new(rules, sinks, &[|rule, _| rule.prefix_guards.as_ref()]),
+            sinks: sinks.to_vec(),
+            flows: flows.to_vec(),
+        }
+    }
+
+    fn flows<'r>(&self, rules: &'r Rules) -> impl Iterator<Item = &'r Flow> {
+        self.flows.iter().map(|&flow| &rules.flows[flow])
+    }
+
+    pub fn is_listed(&self, rules: &Rules, list: FlowList, path: &str) -> bool {
+        self.flows(rules).any(|flow| match list {
+            FlowList::Sources => flow.sources.hold(path),
+            FlowList::Sanitisers => flow.sanitisers.hold(path),
+            FlowList::Parsers => flow.parsers.hold(path),
+            FlowList::Stored => flow.stored.hold(path),
+        })
+    }
+
+    pub fn is_source(&self, rules: &Rules, path: &str) -> bool {
+        self.is_listed(rules, FlowList::Sources, path)
+    }
+
+    pub fn is_handler(&self, rules: &Rules, header: &str) -> bool {
+        self.flows(rules).filter_map(|flow| flow.handlers.as_ref()).any(|pattern| pattern.is_match(header))
+    }
+
+    pub fn is_request_parameter(&self, rules: &Rules, declaration: &str) -> bool {
+        self.flows(rules).filter_map(|flow| flow.parameters.as_ref()).any(|pattern| pattern.is_match(declaration))
+    }
+
+    pub fn is_general_guard(&self, rules: &Rules, text: &str) -> bool {
+        self.flows(rules).filter_map(|flow| flow.guards.as_ref()).any(|pattern| pattern.is_match(text))
+    }
+
+    /// The sinks for which a value is safe if it is known not to hold this text.
+    pub fn safe_without(&self, rules: &Rules, text: &str) -> Sinks {
+        let is_harmful = |harmful: &str| text == harmful || harmful == ".." && text.starts_with(harmful);
+        // A value without quotes still does harm where it stands outside any.
+        self.sinks_of(rules, |rule| rule.syntax != Some(Syntax::Quoted) && rule.harmful.iter().any(|it| is_harmful(it)))
+    }
+
+    pub fn without(&self, rules: &Rules, is_removed: impl Fn(&str) -> bool) -> Removal {
+        let loses_harm = |rule: &UnsafeRule| rule.harmful.iter().any(|harmful| is_removed(harmful));
+        Removal {
+            cleared: self.sinks_of(rules, |rule| rule.syntax.is_none() && loses_harm(rule)),
+            escaped: self.sinks_of(rules, |rule| rule.syntax.is_some() && loses_harm(rule)),
+        }
+    }
+
+    fn sinks_of(&self, rules: &Rules, fits: impl Fn(&UnsafeRule) -> bool) -> Sinks {
+        let mut numbers = Vec::new();
+        let mut first = 0;
+        for of_rule in self.sinks.chunk_by(|a, b| a.rule == b.rule) {
+            if fits(&rules.weaknesses[of_rule[0].rule]) {
+                numbers.extend(first..first + of_rule.len());
+            }
+            first += of_rule.len();
+        }
+        numbers.into_iter().collect()
+    }
+}
+
+impl ByName {
+    fn new(rules: &Rules, sinks: &[SinkPlace], lists: &[NamesOf]) -> Self {
+        let mut by_last_part: HashMap<String, Vec<Listed>> = HashMap::default();
+        for &names in lists {
+            for (number, &place) in sinks.iter().enumerate() {
+                let (rule, sink) = place.get(rules);
+                for (last, _) in names(rule, sink).endings() {
+                    let listed = by_last_part.entry(last.to_owned()).or_default();
+                    if listed.last().is_none_or(|listed| listed.number != number) {
+                        listed.push(Listed { number, place, names });
+                    }
+                }
+            }
+        }
+        Self { by_last_part }
+    }
+
+    pub fn numbers_holding<'p>(&self, rules: &Rules, paths: impl Iterator<Item = &'p str>) -> Vec<usize> {
+        let mut numbers = Vec::new();
+        for path in paths {
+            for listed in self.by_last_part.get(path.rsplit('.').next().unwrap_or_default()).into_iter().flatten() {
+                let (rule, sink) = listed.place.get(rules);
+                if !numbers.contains(&listed.number) && (listed.names)(rule, sink).hold(path) {
+                    numbers.push(listed.number);
+                }
+            }
+        }
+        numbers
+    }
+
+    pub fn holding<'p>(&self, rules: &Rules, paths: impl Iterator<Item = &'p str>) -> Sinks {
+        self.numbers_holding(rules, paths).into_iter().collect()
+    }
+}
+
+impl ByPattern {
+    fn new(rules: &Rules, sinks: &[SinkPlace], patterns: &[PatternOf]) -> Self {
+        let mut by_source: HashMap<&str, PatternGroup> = HashMap::default();
+        for &pattern in patterns {
+            for (number, &place) in sinks.iter().enumerate() {
+                let (rule, sink) = place.get(rules);
+                let Some(source) = pattern(rule, sink).map(Pattern::source) else { continue };
+                let group = by_source.entry(source).or_insert(PatternGroup { first: place, pattern, sinks: Sinks::None });
+                group.sinks = group.sinks.union(&Sinks::from_iter([number]));
+            }
+        }
+        Self { groups: by_source.into_values().collect() }
+    }
+
+    pub fn matching(&self, rules: &Rules, text: &str) -> Sinks {
+        let matches = |group: &&PatternGroup| {
+            let (rule, sink) = group.first.get(rules);
+            (group.pattern)(rule, sink).is_some_and(|pattern| pattern.is_match(text))
+        };
+        self.groups.iter().filter(matches).fold(Sinks::None, |sinks, group| sinks.union(&group.sinks))
+    }
+}

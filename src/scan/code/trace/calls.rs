@@ -1,0 +1,300 @@
+//! Runs a call: as a sink, a source, a sanitiser, a function with a summary, a known one, or an unknown one.
+
+use std::rc::Rc;
+
+use super::interpret::{Interpreter, Pass};
+use super::library::{Effect, effect};
+use super::proof::Proof;
+use super::summary::Summary;
+use super::taint::{Input, Origin, Sinks, Taint};
+use super::value::{Entry, Exact, Value};
+use super::variables::{extended, is_constant_name, path_of, typed};
+use crate::scan::Language;
+use crate::scan::code::lookup::FlowList;
+use crate::scan::code::tree::{Call, Node};
+use crate::scan::words::Words;
+
+/// Names in lower case that stand for a module even where a fragment has lost its imports.
+static MODULES: Words = Words::new(
+    "os path fmt strings filepath util re std java javax org com textwrap string posixpath configparser \
+    collections io base64 binascii codecs urllib html json hex shlex helpers utils",
+);
+/// How the names of calls start that fetch something from outside, whatever they are given.
+static READERS: Words = Words::new("get read recv input raw_input fetch load env next prompt ask find query lookup");
+/// Their callbacks get the items of their receivers.
+static ITERATORS: Words = Words::new("map flatMap forEach each each_with_index collect filter Select ForEach then");
+
+/// A call whose parts have been evaluated.
+pub struct Evaluated<'a> {
+    pub call: &'a Call<'a>,
+    pub name: &'a str,
+    /// The object before the dot, unless that is only a module or a class.
+    pub receiver: Option<Receiver<'a>>,
+    pub arguments: Vec<Entry>,
+}
+
+pub struct Receiver<'a> {
+    pub node: &'a Node<'a>,
+    pub value: Value,
+}
+
+impl Evaluated<'_> {
+    pub fn values(&self) -> impl Iterator<Item = &Value> + Clone {
+        self.receiver.iter().map(|it| &it.value).chain(self.arguments.iter().map(|it| &it.value))
+    }
+
+    /// What a parameter gets. A default value is taken to be safe.
+    pub fn argument(&self, position: usize, name: &str) -> Value {
+        let by_name = self.arguments.iter().find(|argument| argument.key.as_deref() == Some(name));
+        let by_position = || self.arguments.get(position).filter(|argument| argument.key.is_none());
+        by_name.or_else(by_position).map_or_else(Value::safe, |argument| argument.value.clone())
+    }
+}
+
+/// What is known of the function that a call names.
+struct Callee<'a> {
+    name: &'a str,
+    object: Option<Receiver<'a>>,
+    /// Its dotted name as it stands, and with imports and variables resolved.
+    written: Option<String>,
+    resolved: Option<String>,
+    /// Set if a variable holds it.
+    summary: Option<Rc<Summary>>,
+}
+
+impl Callee<'_> {
+    fn paths(&self) -> impl Iterator<Item = &str> + Clone {
+        self.written.iter().chain(&self.resolved).map(String::as_str)
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn call(&mut self, call: &'a Call<'a>) -> Value {
+        let (node, cast) = match &call.callee {
+            Node::Cast(name, inner) => (&**inner, Some(name)),
+            node => (node, None),
+        };
+        let mut callee = self.callee(node);
+        let arguments = self.arguments(call, &callee);
+        let receiver = callee.object.take().filter(|object| !self.is_namespace(object, callee.name));
+        let evaluated = Evaluated { call, name: callee.name, receiver, arguments };
+        self.judge_call(callee.paths(), &evaluated);
+
+        let rules = self.file.analysis.rules;
+        let value = self
+            .result(&callee, &evaluated)
+            .cleared_for(&self.lookup.sanitisers.holding(rules, callee.paths()))
+            .prepared_for(&self.lookup.preparers.holding(rules, callee.paths()));
+        let path = match (callee.name, evaluated.arguments.first()) {
+            ("require" | "__import__", Some(module)) => Some(module.value.text().trim_start_matches("node:").into()),
+            ("promisify", Some(function)) => function.value.path.clone(),
+            _ if matches!(effect(callee.name), Some(Effect::Append)) && evaluated.receiver.is_some() => value.path.clone(),
+            _ if self.own_function(&callee, &evaluated).is_some() && value.path.is_some() => value.path.clone(),
+            _ => callee.resolved.or(callee.written).map(Into::into),
+        };
+        let test = self.test_of_call(&evaluated).or(value.test.clone());
+        typed(Value { path, test, ..value }, cast)
+    }
+
+    fn callee(&mut self, node: &'a Node<'a>) -> Callee<'a> {
+        let written = path_of(node);
+        if let Node::Member(object, name) = node {
+            let value = self.eval(object);
+            let resolved = value.path.as_ref().map(|path| extended(path, name));
+            let summary = value.item_named(name).and_then(|function| function.summary.clone());
+            return Callee { name, object: Some(Receiver { node: object, value }), written, resolved, summary };
+        }
+        let value = self.eval(node);
+        let name = if let Node::Name(name) = node { *name } else { "" };
+        Callee { name, object: None, written, resolved: value.path.as_deref().map(str::to_owned), summary: value.summary }
+    }
+
+    fn arguments(&mut self, call: &'a Call<'a>, callee: &Callee<'a>) -> Vec<Entry> {
+        let mut arguments = Vec::new();
+        for item in &call.arguments {
+            let Node::Function(callback) = &item.value else {
+                arguments.push(self.item(item));
+                continue;
+            };
+            let given = self.arguments_of_callback(callee, call);
+            let result = self.run_callback(callback, &given);
+            let is_mapped = matches!(effect(callee.name), Some(Effect::Map));
+            arguments.push(if is_mapped { result } else { Value::safe() }.into());
+        }
+        arguments
+    }
+
+    fn arguments_of_callback(&self, callee: &Callee<'a>, call: &Call<'_>) -> Vec<Value> {
+        if self.is_listed(FlowList::Stored, callee) {
+            return vec![Value::safe(), self.stored(callee, call)];
+        }
+        let source = self.as_source(Value::safe(), callee.written.as_deref(), call.name_at);
+        match &callee.object {
+            _ if source.is_request() => vec![source],
+            Some(object) if callee.name == "then" => vec![object.value.clone()],
+            Some(object) if ITERATORS.hold(callee.name) => vec![object.value.element()],
+            _ => Vec::new(),
+        }
+    }
+
+    fn is_listed(&self, list: FlowList, callee: &Callee<'_>) -> bool {
+        callee.paths().any(|path| self.lookup.is_listed(self.file.analysis.rules, list, path))
+    }
+
+    fn stored(&self, callee: &Callee<'_>, call: &Call<'_>) -> Value {
+        Value::input(Input::new(Origin::Stored, &format!("{}@{}", callee.name, call.name_at)))
+    }
+
+    /// Whether the object of a call is a module or a class, as in `os.path.join` or `String.format`.
+    fn is_namespace(&self, object: &Receiver<'_>, method: &str) -> bool {
+        let mut root = object.node;
+        while let Node::Member(inner, _) = root {
+            root = inner;
+        }
+        let Node::Name(name) = root else { return false };
+        let is_free = self.state.get(name).is_none() && path_of(object.node).is_some_and(|it| self.state.get(&it).is_none());
+        let is_text_method = matches!(method, "format" | "get" | "replace" | "formatted" | "concat" | "fetch");
+        let is_class = name.starts_with(char::is_uppercase) && !(is_constant_name(name) && is_text_method);
+        is_free && !object.value.is_request() && (is_class || MODULES.hold(name))
+    }
+
+    fn result(&mut self, callee: &Callee<'a>, evaluated: &Evaluated<'a>) -> Value {
+        if self.is_listed(FlowList::Sources, callee) {
+            return self.source(callee, evaluated, Value::safe());
+        }
+        let is_parser = self.is_listed(FlowList::Parsers, callee);
+        if is_parser || self.is_listed(FlowList::Sanitisers, callee) {
+            for value in evaluated.values() {
+                self.mention(value);
+            }
+            if is_parser && let Some(text) = evaluated.arguments.first() {
+                let whole = text.value.taints().filter(|taint| !taint.is_derived);
+                self.state.assume(&Proof::of_all(whole, &Sinks::All));
+            }
+            return Value::safe();
+        }
+
+        let mut value = self.own_function(callee, evaluated).map(|summary| self.apply(&summary, evaluated));
+        if value.is_none() && !self.is_listed(FlowList::Stored, callee) {
+            value = self.library(evaluated, callee.written.as_deref().unwrap_or_default());
+        }
+        if value.is_none() {
+            value = self.imported_function(callee, evaluated).map(|summary| self.apply(&summary, evaluated));
+        }
+        let value = match value {
+            Some(value) => value,
+            None if self.is_listed(FlowList::Stored, callee) => self.stored(callee, evaluated.call),
+            None => self.unknown(evaluated),
+        };
+
+        // A function that its authors named for making text safe is taken at its word, unless all of it is understood.
+        if is_named_sanitiser(callee.name) && value.taints().any(|taint| taint.is_derived) {
+            return Value::safe();
+        }
+        if self.lookup.own_sources.holding(self.file.analysis.rules, callee.paths()).is_empty() {
+            return value;
+        }
+        self.source(callee, evaluated, value)
+    }
+
+    /// A source's first literal argument is part of its name, so that checking one parameter does not clear the others.
+    fn source(&mut self, callee: &Callee<'a>, evaluated: &Evaluated<'a>, otherwise: Value) -> Value {
+        let path = callee.resolved.as_deref().map(Rc::from);
+        let whole = self.as_source(Value { path, ..otherwise }, callee.written.as_deref(), evaluated.call.name_at);
+        let key = evaluated.arguments.iter().find_map(|argument| argument.value.as_key());
+        let input = self.state.proven(key.map_or(whole.clone(), |key| whole.part(key)));
+        self.fill_references(evaluated, &input);
+        input
+    }
+
+    /// A function that this file defines.
+    fn own_function(&self, callee: &Callee<'a>, call: &Evaluated<'a>) -> Option<Rc<Summary>> {
+        if callee.summary.is_some() {
+            return callee.summary.clone();
+        }
+        let module = &self.definitions.module;
+        let count = call.arguments.len();
+        let own_class = self.class();
+        let Node::Member(object, _) = &call.call.callee else {
+            let has_bare_methods = matches!(self.language, Language::Java | Language::CSharp | Language::Ruby | Language::C);
+            let method = module.find(callee.name, count, |class| has_bare_methods && class == own_class);
+            let is_function = |class: Option<&str>| has_bare_methods || class.is_none_or(|class| class == callee.name);
+            return method.or_else(|| module.find(callee.name, count, is_function));
+        };
+        match **object {
+            Node::Name(class) if callee.name == "new" => module.find(class, count, |own| own == Some(class)),
+            Node::Name(name) if self.is_receiver(name) || name == "exports" => {
+                module.find(callee.name, count, |class| class == own_class).or_else(|| module.find(callee.name, count, |_| true))
+            }
+            _ => {
+                let has_member = call.receiver.as_ref().is_some_and(|it| it.value.item_named(callee.name).is_some());
+                let is_named = |class: &str| callee.paths().any(|path| path.rsplit('.').skip(1).take(2).any(|part| part == class));
+                module.find(callee.name, count, |class| class.map_or(has_member, is_named))
+            }
+        }
+    }
+
+    /// Other files are read only where outside data may pass through them.
+    fn imported_function(&mut self, callee: &Callee<'a>, call: &Evaluated<'a>) -> Option<Rc<Summary>> {
+        let may_be_outside = |taint: &Taint| {
+            taint.input.origin == Origin::Request
+                || !taint.input.source_for.is_empty()
+                || taint.input.parameter.is_some() && !taint.input.is_whole_receiver()
+        };
+        let handles_requests = self.file.distance > 0 || !self.file.cues.sources.is_empty();
+        let has_outside_data = call.values().any(|value| value.taints().any(may_be_outside));
+        if self.pass == Pass::Declarations || !handles_requests || !has_outside_data && self.file.distance > 0 {
+            return None;
+        }
+        let path = callee.resolved.as_ref().or(callee.written.as_ref())?;
+        let found = self.file.analysis.imported_function(self.file, path, call.arguments.len());
+        self.unless_exhausted(found)
+    }
+
+    /// An unknown call passes on what it is given, and its result is never taken for a constant.
+    fn unknown(&mut self, evaluated: &Evaluated<'a>) -> Value {
+        for value in evaluated.values() {
+            self.mention(value);
+        }
+        let mut value = Value::derived(evaluated.values());
+        let mut built = evaluated.values().filter(|value| value.is_built());
+        if let (Some(only), None) = (built.next(), built.next()) {
+            value = Value { items: None, test: None, ..only.with_taints_of(&value) };
+        }
+        if evaluated.values().all(Value::is_constant) && !is_pure(evaluated) {
+            value = Value::input(Input::new(Origin::Unknown, &format!("{}@{}", evaluated.name, evaluated.call.name_at)));
+        }
+        let unknown = || Value::input(Input::new(Origin::Unknown, &format!("out@{}", evaluated.call.name_at)));
+        self.fill_references(evaluated, &if value.is_risky() { value.clone() } else { unknown() });
+        value
+    }
+
+    /// A call fills the variables whose address it gets, and the buffers that hold nothing yet.
+    fn fill_references(&mut self, evaluated: &Evaluated<'a>, with: &Value) {
+        for (node, argument) in evaluated.call.arguments.iter().zip(&evaluated.arguments) {
+            if matches!(node.value, Node::Reference(_)) || argument.value.exact == Exact::Unset {
+                let filled = with.part(&path_of(&node.value).unwrap_or_default());
+                self.assign(&node.value, Value { path: argument.value.path.clone(), ..filled });
+            }
+        }
+    }
+}
+
+/// Whether a call with constant arguments has a result that depends on nothing else.
+fn is_pure(call: &Evaluated<'_>) -> bool {
+    let name = call.name.to_ascii_lowercase();
+    let is_factory = ["create", "new", "getinstance"].iter().any(|start| name.starts_with(start));
+    call.receiver.is_some() || is_factory || !call.arguments.is_empty() && !READERS.any(|start| name.starts_with(start))
+}
+
+fn is_named_sanitiser(name: &str) -> bool {
+    let starts = |word: &str| {
+        name.trim_start_matches('_').get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
+    // An escaper for a named format is safe for that format only, and the rules list those.
+    let is_specific = || {
+        let name = name.to_ascii_lowercase();
+        ["html", "xml", "url", "uri", "regex", "java", "ecma", "json", "sql", "shell"].iter().any(|it| name.contains(it))
+    };
+    starts("sanitiz") || starts("sanitis") || starts("escape") && name.len() > "escape".len() && !is_specific()
+}

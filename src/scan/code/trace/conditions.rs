@@ -1,0 +1,204 @@
+//! Decides what a condition proves, and after which of its outcomes.
+//!
+//! The lowering marks each simple part of a condition, with its text. The rules' guards are matched on that text, and
+//! `not`, `and`, `or` and comparisons then combine the parts' [`Test`]s.
+
+use std::rc::Rc;
+
+use super::calls::Evaluated;
+use super::interpret::{Interpreter, Pass};
+use super::proof::{self, Proof, Test};
+use super::taint::{Sinks, Taint};
+use super::value::{Exact, Value};
+use crate::scan::Language;
+use crate::scan::code::tree::Node;
+use crate::scan::words::Words;
+
+/// A longer text holds statements, as in a callback, and a guard among them is not about its result.
+const LONGEST_TEST: usize = 400;
+/// Calls that are true if their subject holds, or starts with, some text.
+static SEARCHES: Words = Words::new(
+    "contains includes include? Contains ContainsAny ContainsRune indexOf IndexOf Index find index strpos stripos \
+    strstr strchr str_contains startswith startsWith StartsWith start_with? starts_with HasPrefix str_starts_with \
+    has member? key? containsKey ContainsKey in_array array_key_exists hasOwnProperty",
+);
+/// In lower case. A guard with one of these is true of a bad value.
+const SIGNS_OF_DENIAL: [&str; 12] = [
+    "isnan(", "isabs", "is_abs", "ispathrooted", "strpbrk", "first_not_of", "private", "loopback", "invalid", "unsafe",
+    "blocked", "[^",
+];
+/// A guard with one of these may return an error, which is true of a bad value, or a result, which is not.
+const SIGNS_OF_EITHER: [&str; 3] = ["validate", "regexec", "strspn"];
+
+impl<'a> Interpreter<'a> {
+    pub fn mention(&mut self, value: &Value) {
+        if let Some(mentioned) = &mut self.mentioned {
+            mentioned.extend(value.taints().cloned());
+        }
+    }
+
+    /// Returns the node's value, and the taints that it has looked at.
+    fn eval_mentioning(&mut self, node: &'a Node<'a>) -> (Value, Vec<Taint>) {
+        let outer = self.mentioned.replace(Vec::new());
+        let value = self.eval(node);
+        if !matches!(node, Node::Call(_)) {
+            self.mention(&value);
+        }
+        let mentioned = std::mem::replace(&mut self.mentioned, outer).unwrap_or_default();
+        if let Some(outer) = &mut self.mentioned {
+            outer.extend_from_slice(&mentioned);
+        }
+        (value, mentioned)
+    }
+
+    pub fn test(&mut self, text: &str, inner: &'a Node<'a>) -> Value {
+        if self.pass == Pass::Declarations || text.len() > LONGEST_TEST {
+            return self.eval(inner);
+        }
+        let (value, mentioned) = self.eval_mentioning(inner);
+        self.with_guards(value, text, inner, &mentioned)
+    }
+
+    fn with_guards(&mut self, mut value: Value, text: &str, node: &Node<'_>, mentioned: &[Taint]) -> Value {
+        // A comparison has the last word on the test inside it, whose text it repeats.
+        if mentioned.is_empty() || value.test.is_some() && !matches!(node, Node::Call(_)) && is_comparison_of_test(node) {
+            return value;
+        }
+        let Guards { directed, undirected } = self.guards_in(text, mentioned);
+        let known = value.test.take().unwrap_or_default();
+        let lower = text.to_ascii_lowercase();
+        let is_negative = matches!(node, Node::Operation("!=" | "!==" | "!~" | "not in" | "is not", _));
+        let is_denial = SIGNS_OF_DENIAL.iter().any(|sign| lower.contains(sign)) && !lower.contains("^[");
+
+        let mut test = Test::clone(&known);
+        let mut found = Test { if_true: directed, undirected, ..Test::default() };
+        if known.if_true.is_empty() != known.if_false.is_empty() {
+            // What the operation itself has shown settles the direction.
+            let all = proof::all_of(&found.if_true, &found.undirected);
+            let side = if known.if_true.is_empty() { &mut test.if_false } else { &mut test.if_true };
+            *side = proof::all_of(side, &all);
+        } else {
+            if SIGNS_OF_EITHER.iter().any(|sign| lower.contains(sign)) {
+                found = found.undirected();
+            } else if is_negative != is_denial {
+                found = found.negated();
+            }
+            test = Test {
+                if_true: proof::all_of(&test.if_true, &found.if_true),
+                if_false: proof::all_of(&test.if_false, &found.if_false),
+                undirected: proof::all_of(&test.undirected, &found.undirected),
+            };
+        }
+        Value { test: (!test.is_empty()).then(|| test.into()), ..value }
+    }
+
+    fn guards_in(&mut self, text: &str, mentioned: &[Taint]) -> Guards {
+        self.spend(text.len() * 20);
+        let rules = self.file.analysis.rules;
+        if self.lookup.is_general_guard(rules, text) {
+            return Guards { directed: Proof::of_all(mentioned, &Sinks::All), undirected: Vec::new() };
+        }
+        let mut directed = Vec::new();
+        let if_normalised = self.lookup.prefix_guards.matching(rules, text);
+        for taint in mentioned {
+            directed.extend(Proof::of_all([taint], &if_normalised.intersection(&taint.prepared)));
+        }
+        Guards { directed, undirected: Proof::of_all(mentioned, &self.lookup.guards.matching(rules, text)) }
+    }
+
+    /// A call that stands alone, such as `validate(name)`, may be a guard that throws.
+    pub fn statement(&mut self, node: &'a Node<'a>, is_last: bool) -> Value {
+        let Node::Test(text, inner) = node else { return self.eval(node) };
+        if self.pass == Pass::Declarations || !matches!(**inner, Node::Call(_)) || text.len() > LONGEST_TEST {
+            return self.eval(if is_last { node } else { inner });
+        }
+        let (value, mentioned) = self.eval_mentioning(inner);
+        let callee = text.split_inclusive('(').next().unwrap_or_default();
+        if !mentioned.is_empty() && may_throw(callee) {
+            let Guards { directed, undirected } = self.guards_in(callee, &mentioned);
+            self.state.assume(&proof::all_of(&directed, &undirected));
+        }
+        if is_last { self.with_guards(value, text, inner, &mentioned) } else { value }
+    }
+
+    /// For `left == right`, `left in right` and their like.
+    pub fn comparison(&self, operator: &str, left: &Value, right: &Value) -> Option<Rc<Test>> {
+        let is_negative = matches!(operator, "!=" | "!==" | "not in" | "is not" | "!~");
+        let test = match (operator, &left.test, &right.test) {
+            ("in" | "not in", ..) => self.search(right, left),
+            (_, Some(test), _) => return Some(self.compared_result(operator, test, right).into()),
+            ("==" | "===" | "!=" | "!==", None, Some(test)) => {
+                return Some(self.compared_result(operator, test, left).into());
+            }
+            ("==" | "===" | "!=" | "!==", None, None) => equality(left, right).or_else(|| equality(right, left)),
+            _ => None,
+        }?;
+        Some(if is_negative { test.negated() } else { test }.into())
+    }
+
+    fn compared_result(&self, operator: &str, test: &Test, other: &Value) -> Test {
+        let is_null = !other.is_risky() && !other.is_constant() && other.path.is_none();
+        let stands_for_no = is_null || matches!(other.exact, Exact::Truth(false) | Exact::Number(-1));
+        let is_equality = matches!(operator, "==" | "===" | "is");
+        match operator {
+            // In Go a nil is as often the lack of an error as of a result.
+            _ if is_null && self.language == Language::Go => test.undirected(),
+            "<" | "<=" => test.negated(),
+            ">" | ">=" => test.clone(),
+            _ if other.exact == Exact::Number(0) => test.undirected(),
+            _ if is_equality == stands_for_no => test.negated(),
+            _ => test.clone(),
+        }
+    }
+
+    /// For a call such as `name.includes("..")` or `["a", "b"].includes(name)`.
+    pub fn test_of_call(&self, call: &Evaluated<'_>) -> Option<Rc<Test>> {
+        let values: Vec<&Value> = call.values().collect();
+        let test = match (call.name, &values[..]) {
+            ("in_array" | "array_key_exists", [sought, subject, ..]) => self.search(subject, sought),
+            ("equals" | "Equals" | "equalsIgnoreCase", [left, right]) => {
+                equality(left, right).or_else(|| equality(right, left))
+            }
+            (name, [subject, sought, ..]) if SEARCHES.hold(name) => self.search(subject, sought),
+            _ => None,
+        };
+        test.map(Rc::new)
+    }
+
+    fn search(&self, subject: &Value, sought: &Value) -> Option<Test> {
+        if !subject.entries().is_empty() && !subject.is_risky() {
+            return Some(Test { if_true: Proof::of_all(whole_taints(sought), &Sinks::All), ..Test::default() });
+        }
+        let sinks = self.lookup.safe_without(self.file.analysis.rules, sought.as_key()?);
+        let if_false = Proof::of_all(subject.taints(), &sinks);
+        (!if_false.is_empty()).then(|| Test { if_false, ..Test::default() })
+    }
+}
+
+/// What the rules' guards prove of a text.
+struct Guards {
+    /// After a passing outcome.
+    directed: Vec<Proof>,
+    undirected: Vec<Proof>,
+}
+
+fn equality(value: &Value, fixed: &Value) -> Option<Test> {
+    let if_true = Proof::of_all(whole_taints(value), &Sinks::All);
+    (fixed.is_constant() && !if_true.is_empty()).then(|| Test { if_true, ..Test::default() })
+}
+
+/// That a part of an input is harmless says nothing of the rest.
+fn whole_taints(value: &Value) -> impl Iterator<Item = &Taint> {
+    value.taints().filter(|taint| !taint.is_derived)
+}
+
+fn is_comparison_of_test(node: &Node<'_>) -> bool {
+    let Node::Operation(operator, operands) = node else { return false };
+    !operator.ends_with("in") && operands.iter().any(|operand| matches!(operand, Node::Test(..)))
+}
+
+/// A function with such a name only answers, and its answer has been dropped.
+fn may_throw(callee: &str) -> bool {
+    let name = callee.rsplit(['.', '>', ':', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+    !name.starts_with("is") && !name.contains('?') && !name.contains("match") && !name.starts_with("test")
+}

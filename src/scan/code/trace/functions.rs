@@ -1,0 +1,222 @@
+//! Runs a function's body: once for its summary, or in place if it is a callback.
+
+use std::rc::Rc;
+
+use super::interpret::{Interpreter, Pass};
+use super::proof::{self, Proof, Test};
+use super::sinks::Pending;
+use super::state::Layer;
+use super::summary::Summary;
+use super::taint::{FunctionId, Input, Origin, Parameter, Slot};
+use super::value::{Entry, Value};
+use super::variables::{path_of, typed};
+use crate::scan::Language;
+use crate::scan::code::tree::{self, Function};
+
+const RECEIVERS: [&str; 4] = ["self", "this", "cls", "static"];
+
+/// A function that is running.
+pub struct Frame<'a> {
+    pub id: FunctionId,
+    /// That of its own layer of the state.
+    pub depth: usize,
+    pub class: Option<&'a str>,
+    /// What Go's method calls its object.
+    receiver_name: Option<&'a str>,
+    /// All its results so far.
+    returned: Option<Value>,
+    /// What holds at each return: of all, of those that may be true, of those that may be false, and of the last.
+    proved: Option<Vec<Proof>>,
+    if_true: Option<Vec<Proof>>,
+    if_false: Option<Vec<Proof>>,
+    at_last_return: Vec<Proof>,
+    /// The sinks that its parameters reach.
+    pub pending: Vec<Pending>,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn class(&self) -> Option<&'a str> {
+        self.frames.first()?.class
+    }
+
+    pub fn is_receiver(&self, name: &str) -> bool {
+        RECEIVERS.contains(&name) || self.frames.first().is_some_and(|frame| frame.receiver_name == Some(name))
+    }
+
+    /// The object of the running method.
+    pub fn receiver(&self) -> Value {
+        let function = self.frames.first().map(|frame| frame.id);
+        let parameter = function.map(|function| Parameter { function, slot: Slot::Receiver, fields: Vec::new() });
+        let name = format!("self#{}", function.map_or(0, |function| function.0));
+        Value::input(Input { parameter, ..Input::new(Origin::Own, &name) })
+    }
+
+    pub fn summarise_definitions(&mut self) {
+        for number in self.definitions.callees_first() {
+            let definition = self.definitions.get(number);
+            let summary = self.summarise(definition.function, definition.class, definition.is_constructor());
+            self.definitions.set_summary(number, summary);
+        }
+    }
+
+    /// The value of a function where it is written. One inside another sees the variables as they are here.
+    pub fn define(&mut self, function: &'a Function<'a>) -> Value {
+        if self.pass == Pass::Declarations || self.definitions.holds(function) {
+            return Value::safe();
+        }
+        let value = Value { summary: Some(self.summarise(function, None, false)), ..Value::safe() };
+        if let Some(name) = function.name {
+            self.state.set(name, value.clone());
+        }
+        value
+    }
+
+    fn summarise(&mut self, function: &'a Function<'a>, class: Option<&'a str>, is_constructor: bool) -> Rc<Summary> {
+        let mentioned = self.mentioned.take();
+        let (mut frame, layer) = self.run_body(function, class, &[], is_constructor);
+        self.mentioned = mentioned;
+
+        let mut returned = frame.returned.take().unwrap_or_else(Value::safe);
+        if is_constructor {
+            returned = object_of(&layer);
+        }
+        let proved = frame.proved.unwrap_or_default();
+        let mut test = Test {
+            if_true: frame.if_true.unwrap_or_default(),
+            if_false: frame.if_false.unwrap_or_default(),
+            undirected: returned.test.take().map_or(Vec::new(), |test| test.undirected.clone()),
+        };
+        // A check that returns errors, and at its end none, says with which outcome it passes only to a reader.
+        if test.if_true.len() == proved.len() && test.if_false.len() == proved.len() {
+            test.undirected = proof::all_of(&test.undirected, &frame.at_last_return);
+        }
+        let parameter_names = declared_parameters(function).map(|it| path_of(&it.target).unwrap_or_default()).collect();
+        Rc::new(Summary { function: frame.id, parameter_names, returned, test, proved, pending: frame.pending })
+    }
+
+    /// Parameters without an argument are inputs. Its changes to the variables around it are kept.
+    pub fn run_callback(&mut self, function: &'a Function<'a>, arguments: &[Value]) -> Value {
+        if self.pass == Pass::Declarations {
+            return Value::safe();
+        }
+        let (frame, mut layer) = self.run_body(function, None, arguments, false);
+        let is_parameter =
+            |name: &str| function.parameters.iter().any(|it| path_of(&it.target).is_some_and(|own| own == name));
+        layer.variables.retain(|name, _| self.state.get(name).is_some() && !is_parameter(name));
+        layer.has_left = false;
+        layer.proofs.clear();
+        self.state.merge(&layer, &Default::default());
+        frame.returned.unwrap_or_else(Value::safe)
+    }
+
+    fn run_body(
+        &mut self,
+        function: &'a Function<'a>,
+        class: Option<&'a str>,
+        arguments: &[Value],
+        is_constructor: bool,
+    ) -> (Frame<'a>, Layer) {
+        self.spend(function.header.len() * 4);
+        let id = FunctionId(self.file.analysis.work.next_number());
+        let (_, layer) = self.in_layer(|this| {
+            this.frames.push(Frame::new(id, this.state.depth(), class, function.receiver));
+            this.bind_parameters(function, id, arguments, is_constructor);
+            let last = this.eval(&function.body);
+            if !this.state.top.has_left {
+                let is_result = function.is_expression || matches!(this.language, Language::Ruby | Language::Rust);
+                this.note_return(&if is_result { last } else { Value::safe() });
+            }
+            Value::safe()
+        });
+        (self.frames.pop().unwrap_or_else(|| unreachable!("it was pushed above")), layer)
+    }
+
+    fn bind_parameters(&mut self, function: &'a Function<'a>, id: FunctionId, arguments: &[Value], is_constructor: bool) {
+        let rules = self.file.analysis.rules;
+        let is_handler = !function.parameters.is_empty() && self.lookup.is_handler(rules, function.header);
+        for (position, parameter) in declared_parameters(function).enumerate() {
+            let name = path_of(&parameter.target).unwrap_or_else(|| format!("parameter{position}"));
+            let is_request = is_handler && !is_injected(parameter)
+                || self.lookup.is_request_parameter(rules, parameter.declaration);
+            let mut input = Input::new(Origin::Unknown, &format!("{name}#{}", id.0));
+            let at = self.tree.offset_of_text(parameter.declaration);
+            if is_request {
+                input.origin = Origin::Request;
+                input.place = Some(self.place(at));
+            } else {
+                input.parameter = Some(Parameter { function: id, slot: Slot::Position(position), fields: Vec::new() });
+            }
+
+            let unknown = Value { path: Some(name.as_str().into()), ..Value::input(input) };
+            let value = arguments.get(position).cloned().unwrap_or_else(|| self.as_source(unknown, None, at));
+            let value = typed(value, parameter.declared_type.as_ref());
+            // TypeScript and PHP make a field of such a parameter with no statement that says so.
+            if is_constructor {
+                self.share(&format!("self.{name}"), &value);
+            }
+            self.assign(&parameter.target, value);
+        }
+    }
+
+    pub fn note_return(&mut self, value: &Value) {
+        let Some(frame) = self.frames.last_mut() else { return };
+        let of_parameter = |proof: &&Proof| proof.input.parameter.is_some() || proof.input.origin == Origin::Request;
+        let holding = proof::all_of(&[], &Vec::from_iter(self.state.proofs_since(frame.depth).filter(of_parameter).take(64).cloned()));
+        let test = value.test.clone().unwrap_or_default();
+        let narrow = |known: &mut Option<Vec<Proof>>, now: Vec<Proof>| {
+            *known = Some(known.as_ref().map_or(now.clone(), |known| proof::common_to(known, &now)));
+        };
+
+        let is_null = !value.is_risky() && !value.is_constant() && value.test.is_none() && value.path.is_none();
+        let is_false = value.is_true() == Some(false) || is_null && self.language != Language::Go;
+        if !is_false {
+            narrow(&mut frame.if_true, proof::all_of(&holding, &test.if_true));
+        }
+        if value.is_true() != Some(true) {
+            narrow(&mut frame.if_false, proof::all_of(&holding, &test.if_false));
+        }
+        narrow(&mut frame.proved, holding.clone());
+        frame.at_last_return = holding;
+
+        let merged = frame.returned.as_ref().map_or_else(|| value.clone(), |earlier| earlier.either(value));
+        frame.returned = Some(Value { test: value.test.clone(), ..merged });
+    }
+}
+
+impl<'a> Frame<'a> {
+    fn new(id: FunctionId, depth: usize, class: Option<&'a str>, receiver_name: Option<&'a str>) -> Self {
+        Self {
+            id,
+            depth,
+            class,
+            receiver_name,
+            returned: None,
+            proved: None,
+            if_true: None,
+            if_false: None,
+            at_last_return: Vec::new(),
+            pending: Vec::new(),
+        }
+    }
+}
+
+/// Without the one that stands for the object itself.
+fn declared_parameters<'a>(function: &'a Function<'a>) -> impl Iterator<Item = &'a tree::Parameter<'a>> {
+    function.parameters.iter().filter(|it| !matches!(it.declaration, "self" | "cls" | "&self" | "&mut self"))
+}
+
+/// A handler's framework fills such a parameter with a service or the signed-in user.
+fn is_injected(parameter: &tree::Parameter<'_>) -> bool {
+    ["Depends(", "Security(", "[FromServices"].iter().any(|sign| parameter.declaration.contains(sign))
+}
+
+/// What a constructor makes: the fields that it has set.
+fn object_of(layer: &Layer) -> Value {
+    let mut fields = Vec::new();
+    for (path, value) in &layer.variables {
+        let field = path.strip_prefix('@').or_else(|| path.strip_prefix("self.")).or_else(|| path.strip_prefix("this."));
+        fields.extend(field.map(|field| Entry { key: Some(field.into()), value: value.clone() }));
+    }
+    fields.sort_by(|a, b| a.key.cmp(&b.key));
+    if fields.is_empty() { Value::safe() } else { Value { has_literal: false, ..Value::collection(fields) } }
+}

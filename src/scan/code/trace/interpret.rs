@@ -1,0 +1,225 @@
+//! Runs a tree's nodes. The other files of this module each add to the [`Interpreter`] what one kind of node needs.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::definitions::Definitions;
+use super::functions::Frame;
+use super::sinks::Reached;
+use super::state::State;
+use super::taint::{Place, Taint};
+use super::value::{Entry, Exact, Value};
+use super::variables::typed;
+use super::{File, Module};
+use crate::scan::Language;
+use crate::scan::code::lookup::Lookup;
+use crate::scan::code::tree::{Item, Node, Tree};
+use crate::scan::work::Exhausted;
+
+/// What evaluating one node costs of the request's work.
+pub const STEPS_PER_NODE: usize = 150;
+
+/// Functions need the file's variables, and its statements need their summaries. So those statements are run twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    /// It enters no function, and reports nothing.
+    Declarations,
+    Flows,
+}
+
+pub struct Interpreter<'a> {
+    pub file: &'a File<'a>,
+    pub tree: &'a Tree<'a>,
+    /// Where the tree's code starts in the file.
+    pub offset: usize,
+    pub language: Language,
+    pub lookup: &'a Lookup,
+    pub pass: Pass,
+    pub definitions: Definitions<'a>,
+    pub state: State,
+    /// The functions that are running, the innermost last.
+    pub frames: Vec<Frame<'a>>,
+    /// What functions leave in fields and in the file's variables, for others to read.
+    pub shared: HashMap<Rc<str>, Value>,
+    /// The types of fields whose values come from outside their class.
+    pub field_types: HashMap<Rc<str>, Rc<str>>,
+    /// The taints that the condition being read has looked at.
+    pub mentioned: Option<Vec<Taint>>,
+    pub reached: Vec<Reached>,
+    line_ends: OnceCell<Vec<usize>>,
+    is_exhausted: bool,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(file: &'a File<'a>, tree: &'a Tree<'a>, offset: usize) -> Self {
+        Self {
+            file,
+            tree,
+            offset,
+            language: file.scopes.source.language,
+            lookup: file.analysis.plan.code.lookup(file.analysis.rules),
+            pass: Pass::Declarations,
+            definitions: Definitions::of(&tree.root),
+            state: State::default(),
+            frames: Vec::new(),
+            shared: HashMap::default(),
+            field_types: HashMap::default(),
+            mentioned: None,
+            reached: Vec::new(),
+            line_ends: OnceCell::new(),
+            is_exhausted: false,
+        }
+    }
+
+    pub fn run(mut self) -> Result<(Vec<Reached>, Module), Exhausted> {
+        self.eval(&self.tree.root);
+        let declared = std::mem::take(&mut self.state.top.variables);
+        self.pass = Pass::Flows;
+
+        // A function that reads a field may have run before the one that puts request data there.
+        for _ in 0..2 {
+            self.reached.clear();
+            self.state = State::default();
+            self.state.top.variables = declared.clone();
+            self.summarise_definitions();
+            self.state = State::default();
+            // A callback can use a variable that is declared below it. Any value of a statement is not there yet.
+            self.state.top.variables = declared.iter().filter(|(_, it)| !it.is_request()).map(|(name, it)| (name.clone(), it.clone())).collect();
+            self.eval(&self.tree.root);
+            if !self.shared.values().any(Value::is_request) {
+                break;
+            }
+        }
+        if self.is_exhausted {
+            return Err(Exhausted);
+        }
+        Ok((self.reached, self.definitions.into_module()))
+    }
+
+    /// Once the work is spent, every node evaluates to nothing, which unwinds the run.
+    pub fn spend(&mut self, steps: usize) {
+        self.is_exhausted = self.is_exhausted || self.file.scopes.spend(steps).is_err();
+    }
+
+    pub fn unless_exhausted<T: Default>(&mut self, result: Result<T, Exhausted>) -> T {
+        self.is_exhausted |= result.is_err();
+        result.unwrap_or_default()
+    }
+
+    /// Brackets that were added to complete the code lie past its end.
+    pub fn in_file(&self, offset: usize) -> usize {
+        self.file.scopes.source.text.floor_char_boundary(self.offset + offset.min(self.tree.written_bytes))
+    }
+
+    pub fn place(&self, offset: usize) -> Place {
+        let text = self.file.scopes.source.text.as_bytes();
+        let line_ends = self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', text).collect());
+        let at = self.in_file(offset);
+        Place { imported_file: self.file.imported_as.clone(), line: line_ends.partition_point(|&end| end < at) + 1 }
+    }
+
+    pub fn eval(&mut self, node: &'a Node<'a>) -> Value {
+        let value = self.eval_unpaid(node);
+        self.spend(STEPS_PER_NODE + value.steps_to_use() + 10 * self.state.depth());
+        value
+    }
+
+    fn eval_unpaid(&mut self, node: &'a Node<'a>) -> Value {
+        match node {
+            _ if self.is_exhausted => Value::safe(),
+            Node::Nothing => Value::unset(),
+            Node::Text(text) => Value::literal(text),
+            Node::Atom(text) => Value::atom(text),
+            Node::Name(_) | Node::Member(..) | Node::Index(..) => self.read(node),
+            Node::Call(call) => self.call(call),
+            Node::Template(parts) => match &self.each(parts)[..] {
+                [only] => only.clone(),
+                parts => Value::joined(parts, ""),
+            },
+            Node::Operation(operator, operands) => self.operation(operator, operands),
+            Node::Not(operand) => {
+                let operand = self.eval(operand);
+                let value = operand.is_true().map_or_else(Value::safe, |holds| Value::truth(!holds));
+                Value { test: operand.test.map(|test| test.negated().into()), ..value }
+            }
+            Node::Test(text, inner) => self.test(text, inner),
+            Node::Reference(inner) => self.eval(inner),
+            Node::Cast(name, inner) => typed(self.eval(inner), Some(name)),
+            Node::Collection(items) => Value::collection(self.items(items)),
+            Node::Assign(assign) => self.assignment(assign),
+            Node::If(branch) => self.branch(branch),
+            Node::Switch(subject, cases) => self.switch(subject, cases),
+            Node::Each(variable, collection) => {
+                let element = self.eval(collection).element();
+                self.assign(variable, element);
+                Value::safe()
+            }
+            Node::Class(_, body) => self.eval(body),
+            Node::Function(function) => self.define(function),
+            Node::Sequence(parts) => self.sequence(parts),
+            Node::Maybe(body) => self.either(|this| this.eval(body), |_| Value::safe()),
+            Node::Mixture(parts) => Value::derived(&self.each(parts)),
+            Node::Return(value) => {
+                let value = self.eval(value);
+                self.note_return(&value);
+                self.state.top.has_left = true;
+                value
+            }
+            Node::Throw | Node::Continue => {
+                self.state.top.has_left = true;
+                Value::safe()
+            }
+            Node::Break => {
+                self.state.top.has_broken = true;
+                Value::safe()
+            }
+        }
+    }
+
+    fn operation(&mut self, operator: &str, nodes: &'a [Node<'a>]) -> Value {
+        let operands = self.each(nodes);
+        for operand in &operands {
+            self.mention(operand);
+        }
+        let is_target = |it: &Value| it.exact == Exact::Text || it.is_built() || it.items.is_some();
+        let appends = operator == "<<" && operands.first().is_some_and(is_target);
+        let value = match operator {
+            "+" | "." if operands.len() > 2 && operands.iter().all(is_only_text) => Value::joined(&operands, ""),
+            _ => operands.into_iter().reduce(|a, b| self.operate(operator, &a, &b)).unwrap_or_else(Value::safe),
+        };
+        if appends {
+            self.assign(&nodes[0], value.clone());
+        }
+        value
+    }
+
+    pub fn each(&mut self, nodes: &'a [Node<'a>]) -> Vec<Value> {
+        nodes.iter().map(|node| self.eval(node)).collect()
+    }
+
+    fn sequence(&mut self, statements: &'a [Node<'a>]) -> Value {
+        let mut last = Value::unset();
+        for (place, statement) in statements.iter().enumerate() {
+            last = self.statement(statement, place + 1 == statements.len());
+        }
+        last
+    }
+
+    pub fn items(&mut self, items: &'a [Item<'a>]) -> Vec<Entry> {
+        items.iter().map(|item| self.item(item)).collect()
+    }
+
+    pub fn item(&mut self, item: &'a Item<'a>) -> Entry {
+        let value = self.eval(&item.value);
+        if let Some((key, bytes)) = &item.key {
+            self.judge_assignment(key, &value, bytes, bytes.start);
+        }
+        Entry { key: item.key.as_ref().map(|(key, _)| Rc::from(*key)), value }
+    }
+}
+
+fn is_only_text(value: &Value) -> bool {
+    value.items.is_none() && matches!(value.exact, Exact::Text | Exact::No)
+}

@@ -1,0 +1,117 @@
+//! The variables and proofs at one point of a run.
+//!
+//! A function or a branch opens a [`Layer`] for its changes, so that merging two branches costs only what they changed.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::proof::Proof;
+use super::taint::Sinks;
+use super::value::Value;
+
+#[derive(Default)]
+pub struct Layer {
+    pub variables: HashMap<Rc<str>, Value>,
+    /// By the names of their inputs.
+    pub proofs: BTreeMap<Rc<str>, Proof>,
+    /// Control has left by a return or a throw, so its changes reach nothing after it.
+    pub has_left: bool,
+    pub has_broken: bool,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub top: Layer,
+    /// The outermost first.
+    below: Vec<Layer>,
+}
+
+impl State {
+    pub fn open(&mut self) {
+        self.below.push(std::mem::take(&mut self.top));
+    }
+
+    pub fn close(&mut self) -> Layer {
+        std::mem::replace(&mut self.top, self.below.pop().unwrap_or_default())
+    }
+
+    /// How many layers lie below the top one.
+    pub fn depth(&self) -> usize {
+        self.below.len()
+    }
+
+    /// The innermost first.
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        [&self.top].into_iter().chain(self.below.iter().rev())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.layers().find_map(|layer| layer.variables.get(name))
+    }
+
+    /// Whether a variable has been set in a layer of this depth or a deeper one.
+    pub fn is_set_since(&self, depth: usize, name: &str) -> bool {
+        self.layers().take(self.depth() + 1 - depth).any(|layer| layer.variables.contains_key(name))
+    }
+
+    pub fn set(&mut self, name: &str, value: Value) {
+        self.top.variables.insert(name.into(), value);
+    }
+
+    pub fn assume(&mut self, proofs: &[Proof]) {
+        for proof in proofs {
+            let known = self.top.proofs.entry(proof.input.name.clone()).or_insert_with(|| proof.clone());
+            known.sinks = known.sinks.union(&proof.sinks);
+        }
+    }
+
+    pub fn proofs_since(&self, depth: usize) -> impl Iterator<Item = &Proof> {
+        self.layers().take(self.depth() + 1 - depth).flat_map(|layer| layer.proofs.values())
+    }
+
+    /// A value, with all that has been proved of its inputs.
+    pub fn proven(&self, value: Value) -> Value {
+        self.layers().fold(value, |value, layer| layer.proven(value))
+    }
+
+    /// For a layer whose code has certainly run.
+    pub fn keep(&mut self, layer: Layer) {
+        self.top.variables.extend(layer.variables);
+        self.assume(&Vec::from_iter(layer.proofs.into_values()));
+        self.top.has_broken |= layer.has_broken;
+    }
+
+    /// For two layers of which one has run.
+    pub fn merge(&mut self, first: &Layer, second: &Layer) {
+        let only_in_second = second.variables.keys().filter(|name| !first.variables.contains_key(*name));
+        for name in first.variables.keys().chain(only_in_second) {
+            let value_after = |layer: &Layer| Some(layer.proven(layer.variables.get(name).or(self.get(name))?.clone()));
+            let merged = value_after(first).into_iter().chain(value_after(second)).reduce(|a, b| a.either(&b));
+            self.top.variables.extend(merged.map(|value| (name.clone(), value)));
+        }
+        for (name, proof) in &first.proofs {
+            if let Some(other) = second.proofs.get(name) {
+                self.assume(&[Proof { input: proof.input.clone(), sinks: proof.sinks.intersection(&other.sinks) }]);
+            }
+        }
+        self.top.has_left |= first.has_left && second.has_left;
+        self.top.has_broken |= first.has_broken && second.has_broken;
+    }
+}
+
+impl Layer {
+    pub fn proven(&self, value: Value) -> Value {
+        if self.proofs.is_empty() || value.taints().all(|taint| self.safe_for(&taint.input.name).is_empty()) {
+            return value;
+        }
+        value.map_taints(&|taint| taint.cleared = taint.cleared.union(&self.safe_for(&taint.input.name)))
+    }
+
+    /// By the proofs of an input, and of those that it is a field of.
+    fn safe_for(&self, input: &str) -> Sinks {
+        let owners = input.match_indices('.').map(|(at, _)| &input[..at]).chain([input]);
+        owners.filter_map(|name| self.proofs.get(name)).fold(Sinks::None, |sinks, proof| sinks.union(&proof.sinks))
+    }
+}

@@ -1,0 +1,116 @@
+//! What a function does with its parameters, and what that comes to at one call of it.
+
+use super::calls::Evaluated;
+use super::interpret::{Interpreter, STEPS_PER_NODE};
+use super::proof::{self, Proof, Test};
+use super::sinks::Pending;
+use super::taint::{FunctionId, Origin, Parameter, Slot, Taint};
+use super::value::{Entry, Exact, Piece, Value};
+
+pub struct Summary {
+    /// The taints of its parameters have this id.
+    pub function: FunctionId,
+    pub parameter_names: Vec<String>,
+    pub returned: Value,
+    /// What its result proves as a condition.
+    pub test: Test,
+    /// What holds whenever it returns, since it throws otherwise.
+    pub proved: Vec<Proof>,
+    pub pending: Vec<Pending>,
+}
+
+/// A summary, and the call whose arguments fill it in.
+#[derive(Clone, Copy)]
+struct Binding<'b, 'a> {
+    summary: &'b Summary,
+    call: &'b Evaluated<'a>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// Returns the call's result.
+    pub fn apply(&mut self, summary: &Summary, call: &Evaluated<'a>) -> Value {
+        let binding = Binding { summary, call };
+        for argument in &call.arguments {
+            self.mention(&argument.value);
+        }
+        for pending in &summary.pending {
+            let value = self.fill(&pending.value, binding);
+            self.pass_on(pending, value, call.call);
+        }
+
+        let returned = self.fill(&summary.returned, binding);
+        let test = Test {
+            if_true: self.fill_proofs(&summary.test.if_true, binding),
+            if_false: self.fill_proofs(&summary.test.if_false, binding),
+            undirected: self.fill_proofs(&summary.test.undirected, binding),
+        };
+        let proved = self.fill_proofs(&summary.proved, binding);
+        self.state.assume(&proved);
+        Value { test: (!test.is_empty()).then(|| test.into()), ..self.state.proven(returned) }
+    }
+
+    fn fill(&mut self, value: &Value, binding: Binding<'_, 'a>) -> Value {
+        self.spend(STEPS_PER_NODE + 2 * value.steps_to_use());
+        if !value.taints().any(|taint| taint.parameter_of(binding.summary.function).is_some()) {
+            return value.clone();
+        }
+        if let Some(items) = &value.items {
+            let filled = items.iter().map(|it| Entry { key: it.key.clone(), value: self.fill(&it.value, binding) });
+            return Value { path: value.path.clone(), ..Value::collection(filled.collect()) };
+        }
+
+        let parts: Vec<Value> = value.pieces.iter().map(|piece| self.fill_piece(piece, binding)).collect();
+        if let [only] = &parts[..] {
+            let exact = if only.exact == Exact::Text { Exact::Text } else { Exact::No };
+            return Value { exact, path: only.path.clone().or(value.path.clone()), ..only.clone() };
+        }
+        let has_literal = value.has_literal || parts.iter().any(Value::is_built);
+        Value { has_literal, path: value.path.clone(), ..Value::joined(&parts, "") }
+    }
+
+    fn fill_piece(&mut self, piece: &Piece, binding: Binding<'_, 'a>) -> Value {
+        let filled: Vec<Value> = piece.taints().iter().map(|taint| self.fill_taint(taint, binding)).collect();
+        filled.into_iter().reduce(|a, b| a.either(&b)).unwrap_or_else(|| piece.to_value())
+    }
+
+    fn fill_taint(&mut self, taint: &Taint, binding: Binding<'_, 'a>) -> Value {
+        let parameter = taint.parameter_of(binding.summary.function);
+        let Some(argument) = parameter.and_then(|parameter| self.argument_for(parameter, binding)) else {
+            return Value::hole(vec![taint.clone()]);
+        };
+        self.spend(argument.steps_to_use());
+        let argument = if taint.is_derived { Value::derived([&argument]) } else { argument };
+        argument.cleared_for(&taint.cleared).prepared_for(&taint.prepared)
+    }
+
+    /// `None` for a field of an object of which the caller knows no more than the function did.
+    fn argument_for(&self, parameter: &Parameter, Binding { summary, call }: Binding<'_, 'a>) -> Option<Value> {
+        let whole = match parameter.slot {
+            Slot::Position(position) => call.argument(position, &summary.parameter_names[position]),
+            Slot::Receiver => {
+                let object = call.receiver.as_ref().map_or_else(|| self.receiver(), |it| it.value.clone());
+                let has_field = parameter.fields.first().is_some_and(|field| object.item_named(field).is_some());
+                if !has_field && object.origin() != Some(Origin::Own) {
+                    return None;
+                }
+                object
+            }
+        };
+        let field = |object: Value, name: &std::rc::Rc<str>| self.as_source(object.part(name), None, call.call.name_at);
+        Some(self.state.proven(parameter.fields.iter().fold(whole, field)))
+    }
+
+    fn fill_proofs(&mut self, proofs: &[Proof], binding: Binding<'_, 'a>) -> Vec<Proof> {
+        let mut filled = Vec::new();
+        for proof in proofs {
+            self.spend(STEPS_PER_NODE);
+            let parameter = proof.input.parameter.as_ref().filter(|it| it.function == binding.summary.function);
+            let more = match parameter.and_then(|parameter| self.argument_for(parameter, binding)) {
+                Some(argument) => Proof::of_all(argument.taints(), &proof.sinks),
+                None => vec![proof.clone()],
+            };
+            filled = proof::all_of(&filled, &more);
+        }
+        filled
+    }
+}
