@@ -24,6 +24,15 @@ pub fn is_test_path(path: &str) -> bool {
     !name.starts_with(".env") && (is_marked || name.starts_with("test_") || folders.split('/').any(is_test_folder))
 }
 
+/// Whether a path follows one of the customs for what only a project's own people run.
+pub fn is_build_script(path: &str) -> bool {
+    const FOLDERS: [&str; 9] =
+        ["scripts", "script", "tools", "build", "ci", ".github", "hack", "migrate", "migrations"];
+    const FILES: [&str; 6] = ["setup.py", "noxfile.py", "build.rs", "gulpfile.js", "Gruntfile.js", "Rakefile"];
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    FILES.contains(&name) || folders.split('/').any(|folder| FOLDERS.contains(&folder))
+}
+
 pub fn is_diff(path: &str) -> bool {
     path.ends_with(".diff") || path.ends_with(".patch")
 }

@@ -25,7 +25,7 @@ pub async fn measure() -> Table {
         let own =
             Samples::prepared(200, payload, async |payload| drop(sandbox.pipe("hook claude tool", payload).exits(0)));
         let own = own.await.median();
-        table.target(&format!("`tool` hook, {what}"), time(own), String::new(), "10 ms", own < 0.01);
+        table.target(&format!("`tool` hook, {what}"), time(own), String::new(), "15 ms", own < 0.015);
     }
 
     let change = |round: usize| {

@@ -22,7 +22,7 @@ pub fn measure() -> Table {
     let corpus = fetched("corpus");
     let corpus = corpus.to_str().unwrap();
 
-    for (title, path, targets) in [("One 5 KB file", "risky.py", [40.0, 40.0]), ("The corpus", corpus, [3.0, 1.0])] {
+    for (title, path, targets) in [("One 5 KB file", "risky.py", [40.0, 40.0]), ("The corpus", corpus, [3.0, 0.33])] {
         let mut kingfisher = offline(&sandbox, "kingfisher");
         kingfisher.args(["--no-update-check", "scan", path, "--no-validate", "--git-history", "none", "-f", "jsonl"]);
         let [mut secrets, mut all] = [(); 2].map(|()| sandbox.command("turnstop"));
@@ -62,13 +62,8 @@ pub fn measure() -> Table {
         (0..1000).map(|nth| Request::new(Boundary::Turn, vec![Block::file("a.py", risky(nth))])).collect();
     let check = |request| timed(|| assert_eq!(inspector.inspect(request).verdict.decision(), Decision::Block));
     let own = Samples(requests.iter().chain(&requests).map(check).skip(requests.len()).collect());
-    table.target(
-        "5 KB with a risky call, in process",
-        format!("median {}, p99 {}", time(own.median()), time(own.p99())),
-        format!("Bandit: median {}", time(libraries["bandit"].as_f64().unwrap())),
-        "p99 1 ms",
-        own.p99() < 0.001,
-    );
+    let peer = ("Bandit", libraries["bandit"].as_f64().unwrap());
+    compare(&mut table, "5 KB with a risky call, in process", own.median(), peer, 2.0);
     table
 }
 

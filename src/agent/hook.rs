@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::{Agent, Answer, Event, Payload};
-use crate::change::{Project, ProjectPolicy, Turn, TurnFile, WorkingTree};
+use crate::change::{Project, ProjectPolicy, RepositoryFiles, Revision, Turn, TurnFile};
 use crate::checker::{Checker, Network, Run};
 use crate::checkpoint::{Action, Check, Checks, Decision, Reason, Unchecked, Verdict};
 use crate::config::{Document, Policy, Settings};
@@ -125,7 +125,12 @@ impl Hook {
         if let Some(fault) = self.run.drop_unusable_store() {
             self.faults.push(format!("it went without the store, since {fault}"));
         }
-        let checker = Checker::new(self.run.clone(), self.policy.clone(), Parts::load(&self.run.settings, rules), WorkingTree::new(&self.project, Vec::new()))?;
+        let checker = Checker::new(
+            self.run.clone(),
+            self.policy.clone(),
+            Parts::load(&self.run.settings, rules),
+            RepositoryFiles::new(&self.project, Revision::WORKING_TREE),
+        )?;
         match event {
             Event::Prompt => self.prompt(&checker),
             Event::Tool => self.tool(&checker),

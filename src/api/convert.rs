@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::proto::{self, Cause};
 use crate::checkpoint::{
-    Action, Block, Boundary, Check, Checks, Decision, Edit, Finding, PerPolicy, Reason, Request, Role, Skipped, Span, Step,
-    Unchecked, Usage, Verdict,
+    Action, Block, Boundary, Check, Checks, Decision, Edit, Finding, PerPolicy, Reason, Request, Role, Skipped, Span,
+    Step, Unchecked, Usage, Verdict,
 };
 use crate::guardrail::prices;
 use crate::store::Row;

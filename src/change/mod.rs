@@ -16,19 +16,19 @@ mod content;
 mod project;
 mod reader;
 mod renames;
+mod repository_files;
 mod snapshot;
 mod turn;
 mod turn_file;
 mod walk;
-mod working_tree;
 
 use std::path::PathBuf;
 
 pub use self::content::NoText;
 pub use self::content::is_binary;
-pub use self::working_tree::WorkingTree;
 pub use self::project::{Project, ProjectPolicy, ReadFile};
 pub use self::reader::Reader;
+pub use self::repository_files::{RepositoryFiles, Revision};
 use self::snapshot::SavedText;
 pub use self::snapshot::Snapshot;
 pub use self::turn_file::{Turn, TurnFile};

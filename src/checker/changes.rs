@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Checker, Run, markers};
-use crate::change::{Change, ChangedFile, Project, Version};
+use crate::change::{Change, ChangedFile, Project, Revision, Version};
 use crate::checkpoint::{Block, Boundary, Decision};
 use crate::git::{Blobs, Git, GitError, Object, Update, raw};
 use crate::report::Report;
@@ -28,7 +28,7 @@ impl Run {
     pub fn check_paths(&self, project: &Project, paths: &[PathBuf], input: Option<Block>) -> anyhow::Result<Judged> {
         let mut change = Change::of_paths(project, paths, self.settings.limits.file_bytes.get())?;
         let given = change.files.iter().map(ChangedFile::block_path).collect();
-        let checker = self.checker_among(project, |path| project.read(path), given)?;
+        let checker = self.checker(project, |path| project.read(path), Revision::Disk { given })?;
         if let Some(block) = input {
             change.files.push(ChangedFile::new(block.path.clone().unwrap_or_default(), Version::Piped(block.into())));
         }
@@ -45,7 +45,7 @@ impl Run {
         // Each waits for a git process of its own, and a commit waits for both.
         let (ours, checker) = std::thread::scope(|scope| {
             let ours = scope.spawn(|| git.staged(None));
-            let checker = self.checker(project, |path| blobs.file(Some("HEAD"), path));
+            let checker = self.checker(project, |path| blobs.file(Some("HEAD"), path), Revision::Index);
             (ours.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), checker)
         });
         let ours = ours?;
@@ -67,7 +67,8 @@ impl Run {
         let git = Git::new(&project.root);
         let blobs = Blobs::new(&git);
         let commits = git.new_commits(update)?;
-        let checker = self.checker(project, |path| blobs.file(commits.base.as_deref(), path))?;
+        let revision = Revision::Commit(update.tip.clone());
+        let checker = self.checker(project, |path| blobs.file(commits.base.as_deref(), path), revision)?;
         checker.judge(&Change::of_commits(&git, &commits.ids, &update.tip, checker.reader(&blobs))?, &blobs)
     }
 
@@ -83,7 +84,7 @@ impl Run {
             }
             other => {
                 let blobs = Blobs::new(&git);
-                let checker = self.checker(project, |path| blobs.file(Some("HEAD"), path))?;
+                let checker = self.checker(project, |path| blobs.file(Some("HEAD"), path), Revision::Index)?;
                 checker.judge(&Change::of_object(&git, &pushed.name, &other)?, &blobs)?
             }
         };

@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 pub use self::changes::{Judged, Pushed};
 use self::remote::Remote;
-use crate::change::{Project, ProjectPolicy, ReadFile, Reader, WorkingTree};
+use crate::change::{Project, ProjectPolicy, ReadFile, Reader, RepositoryFiles, Revision};
 use crate::checkpoint::{Check, Checks, Request, Role, Verdict};
 use crate::config::{ConfigError, Policy, Settings, cache_folder};
 use crate::engine::{Engine, Inspection, Parts};
@@ -64,14 +64,14 @@ impl Run {
     }
 
     /// Any fault in the policy, the rules or the retired secrets is an error.
-    pub fn checker(&self, project: &Project, read: impl ReadFile) -> anyhow::Result<Checker> {
-        self.checker_among(project, read, Vec::new())
-    }
-
-    /// `paths` are files that code may call into, beside the repository's.
-    fn checker_among(&self, project: &Project, read: impl ReadFile, paths: Vec<String>) -> anyhow::Result<Checker> {
+    pub fn checker(&self, project: &Project, read: impl ReadFile, revision: Revision) -> anyhow::Result<Checker> {
         let ProjectPolicy { policy, rules } = project.policy(&self.settings, read)?;
-        Checker::new(self.clone(), policy, Parts::load(&self.settings, rules).whole()?, WorkingTree::new(project, paths))
+        Checker::new(
+            self.clone(),
+            policy,
+            Parts::load(&self.settings, rules).whole()?,
+            RepositoryFiles::new(project, revision),
+        )
     }
 }
 
@@ -84,7 +84,7 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(run: Run, policy: Policy, parts: Parts, tree: WorkingTree) -> anyhow::Result<Self> {
+    pub fn new(run: Run, policy: Policy, parts: Parts, files: RepositoryFiles) -> anyhow::Result<Self> {
         let settings = &run.settings;
         let has_peers = settings.client.server.is_some() || settings.store.is_some() || policy.has_guardrails();
         // Connections need a thread that looks after them while the others scan.
@@ -102,7 +102,7 @@ impl Checker {
         };
         store.share_budgets_in(cache_folder());
         let store = Arc::new(store);
-        let inspector = parts.into_inspector(policy, &store).in_repository(Box::new(tree));
+        let inspector = parts.into_inspector(policy, &store).in_repository(Box::new(files));
         let engine = Engine::new(inspector, settings, &store).on_calling_threads();
         let remote = server.map(|server| Remote::new(server, settings.client.clone()));
         Ok(Self { run, engine, remote, store, runtime })

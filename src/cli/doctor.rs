@@ -13,7 +13,7 @@ use super::{ConfigArgument, install::git_hooks, print};
 use crate::agent::{Agent, Event};
 use crate::api::Client;
 use crate::api::proto::ProviderTrial;
-use crate::change::Project;
+use crate::change::{Project, Revision};
 use crate::checker::Run;
 use crate::checkpoint::{Block, Boundary, Check, Request, Role};
 use crate::config::{HttpUrl, Policy, Settings};
@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 fn checks(project: &Project, settings: Settings) -> anyhow::Result<String> {
     let time = settings.limits.deadline;
     let server = settings.client.server.clone();
-    let checker = Run::new(settings).checker(project, |path| project.read(path))?;
+    let checker = Run::new(settings).checker(project, |path| project.read(path), Revision::WORKING_TREE)?;
     let store = checker.store().valkey.as_ref();
     if let Some(fault) = store.and_then(|store| store.fault()) {
         bail!("the store cannot be read and written ({fault}); look at [store]");

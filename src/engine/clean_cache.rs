@@ -27,7 +27,11 @@ impl CleanCache {
 
         let scan = scan();
         // A text that borrows work must do so every time, or a request would finish only when others came before it.
-        if scan.detections.is_empty() && scan.unfinished.is_empty() && !scan.depends_on_other_files && !work.has_borrowed() {
+        if scan.detections.is_empty()
+            && scan.unfinished.is_empty()
+            && !scan.depends_on_other_files
+            && !work.has_borrowed()
+        {
             self.known.insert(key, UnixTime::NEVER);
         }
         scan

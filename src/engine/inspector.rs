@@ -10,7 +10,7 @@ use super::files::{Repository, RequestFiles};
 use super::findings::{Findings, Hidden};
 use super::inspection::{InspectedBlock, Inspection, SecretPlaces};
 use super::waivers;
-use crate::checkpoint::{Action, Block, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
+use crate::checkpoint::{Action, Block, Boundary, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
 use crate::config::{ConfigError, Policy, Routing};
 use crate::pool::TimeLimit;
 use crate::scan::{Detection, Language, Masker, Neighbours, RETIRED, Scan, Scanner, Subject, Work};
@@ -34,8 +34,8 @@ pub struct Inspector {
 /// What the scans of one request share.
 struct Shared<'a> {
     work: Work<'a>,
-    neighbours: Neighbours<'a>,
-    previous_neighbours: Neighbours<'a>,
+    neighbours: Option<Neighbours<'a>>,
+    previous_neighbours: Option<Neighbours<'a>>,
 }
 
 /// One block after the scanners have run.
@@ -84,10 +84,11 @@ impl Inspector {
     pub(super) fn inspect_within(&self, request: &Request, limit: Option<&TimeLimit>) -> Inspection {
         let files = RequestFiles::now(request, self.repository.as_deref());
         let previous_files = RequestFiles::before(request, self.repository.as_deref());
+        let is_change = request.boundary != Boundary::Tool && request.blocks.iter().any(|it| it.previous.is_some());
         let shared = Shared {
             work: Work::for_request(request.size(), limit),
-            neighbours: Neighbours::new(&files, files.has_several()),
-            previous_neighbours: Neighbours::new(&previous_files, files.has_several()),
+            neighbours: files.has_several().then(|| Neighbours::new(&files, is_change)),
+            previous_neighbours: files.has_several().then(|| Neighbours::new(&previous_files, is_change)),
         };
         let scanned: Vec<Scanned<'_>> = request.blocks.iter().map(|block| self.scan(request, block, &shared)).collect();
 
@@ -140,17 +141,23 @@ impl Inspector {
             role: block.role,
             checks: routing.checks,
         };
-        let scan = self.scan_text(subject, &shared.work, &shared.neighbours);
+        let scan = self.scan_text(subject, &shared.work, shared.neighbours.as_ref());
 
         // The earlier version is analysed only for the kinds of finding that there are to subtract.
         let found: Checks = scan.detections.iter().map(|detection| detection.rule.check).collect();
         let previous = block.previous.as_deref().filter(|_| self.policy.judged_previous_alike(request.boundary, block));
-        let previous = previous.map(|text| self.scan_text(Subject { text, checks: found, ..subject }, &shared.work, &shared.previous_neighbours));
+        let previous = previous.map(|text| {
+            self.scan_text(
+                Subject { text, checks: found, ..subject },
+                &shared.work,
+                shared.previous_neighbours.as_ref(),
+            )
+        });
         Scanned { routing, scan, previous }
     }
 
-    fn scan_text(&self, subject: Subject<'_>, work: &Work<'_>, neighbours: &Neighbours<'_>) -> Scan<'_> {
-        let scan = || self.scanner.scan_among(subject, work, Some(neighbours));
+    fn scan_text(&self, subject: Subject<'_>, work: &Work<'_>, neighbours: Option<&Neighbours<'_>>) -> Scan<'_> {
+        let scan = || self.scanner.scan_among(subject, work, neighbours);
         match &self.clean_cache {
             Some(cache) => cache.scan(subject, work, scan),
             None => scan(),

@@ -2,17 +2,8 @@
 
 use std::ops::Range;
 
-use super::rules::About;
-use crate::checkpoint::Check;
 use crate::text::line_around;
 
-pub const HIDDEN_TEXT: About<'static> = About {
-    id: "hidden-text",
-    check: Check::Unsafe,
-    cwe: Some(1007),
-    message: "Invisible characters hide text, or show it in another order than it is read",
-    fix: "Delete them. If one is needed, write it as an escape.",
-};
 /// The tag characters that follow it spell the region of a flag, such as that of Wales.
 const FLAG: char = '\u{1f3f4}';
 const LONGEST_FLAG_TAGS: usize = 7;
@@ -29,14 +20,17 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
         }
         let line = line_around(text, at, LINE_REACH);
         let is_tag_run = text[at..].starts_with(is_tag);
-        let rest = text[at..].trim_start_matches(if is_tag_run { is_tag } else { reorders });
+        let rest = text[at..].trim_start_matches(if is_tag_run { is_tag } else { sets_direction });
         let run = at..text.len() - rest.len();
         let is_meant = if is_tag_run {
             text[..at].ends_with(FLAG) && text[run.clone()].chars().count() <= LONGEST_FLAG_TAGS
         } else {
-            is_layout(&text[line.clone()])
+            // A list of such characters, as in a pattern that finds them, encloses no text.
+            let is_range =
+                rest.strip_prefix('-').is_some_and(|end| end.starts_with(|c| ('\u{2000}'..='\u{206f}').contains(&c)));
+            is_range || rest.starts_with(['\u{202c}', '\u{2069}', ']']) || is_layout(&text[line.clone()])
         };
-        done = if is_meant && is_tag_run { run.end } else { line.end.max(run.end) };
+        done = if is_meant { run.end } else { line.end.max(run.end) };
         found.extend((!is_meant).then_some(run));
     }
     found
@@ -44,6 +38,10 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 
 fn is_tag(c: char) -> bool {
     matches!(c, '\u{e0001}' | '\u{e0020}'..='\u{e007f}')
+}
+
+fn sets_direction(c: char) -> bool {
+    matches!(c, '\u{202a}' | '\u{202b}' | '\u{202d}' | '\u{202e}' | '\u{2066}'..='\u{2068}')
 }
 
 /// The embeddings, overrides and isolates that can turn text round. Those that end one, or keep it from left to right,
@@ -55,7 +53,8 @@ fn reorders(c: char) -> bool {
 /// Whether a line sets the direction of real right-to-left text. An override also turns Latin letters round, which
 /// such text never needs.
 fn is_layout(line: &str) -> bool {
-    let is_right_to_left = |c: char| matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
+    let is_right_to_left =
+        |c: char| matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
     let turns_latin_round = line.split('\u{202e}').skip(1).any(|after| {
         after.split('\u{202c}').next().is_some_and(|inside| inside.contains(|c: char| c.is_ascii_alphabetic()))
     });

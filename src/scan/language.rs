@@ -18,6 +18,8 @@ pub enum Language {
     /// With C++.
     C,
     Rust,
+    Kotlin,
+    Swift,
     Shell,
     Dockerfile,
     Terraform,
@@ -42,14 +44,19 @@ const LABELS: [(Language, &str); Language::COUNT] = [
     (Language::CSharp, "csharp cs c# csx"),
     (Language::C, "c h cpp cc cxx c++ hpp hh hxx"),
     (Language::Rust, "rust rs"),
+    (Language::Kotlin, "kotlin kt kts"),
+    (Language::Swift, "swift"),
     (Language::Shell, "shell sh bash zsh ksh dash ash console shell-session makefile mk bashrc zshrc"),
     (Language::Dockerfile, "dockerfile docker containerfile"),
     (Language::Terraform, "terraform tf hcl tfvars tofu"),
     (Language::Yaml, "yaml yml"),
     (Language::Json, "json jsonc json5"),
     (Language::Sql, "sql psql pgsql mysql postgresql"),
-    (Language::Markup, "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor xhtml \
-        njk nunjucks djhtml handlebars mustache hjs pug jade haml slim rhtml ftl ftlh jspx jspf aspx ascx master tpl astro"),
+    (
+        Language::Markup,
+        "markup html htm xml vue svelte erb ejs jinja jinja2 j2 hbs twig jsp cshtml razor xhtml \
+        njk nunjucks djhtml handlebars mustache hjs pug jade haml slim rhtml ftl ftlh jspx jspf aspx ascx master tpl astro",
+    ),
     (Language::Config, "config ini toml cfg conf cnf properties env dotenv rules npmrc gitconfig"),
     (Language::Document, "document md markdown mdx mdc rst adoc csv tsv lock svg css scss po map"),
     (Language::Unlabelled, "unlabelled"),
@@ -95,6 +102,25 @@ impl Language {
 
     pub fn name(self) -> &'static str {
         LABELS[self as usize].1.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether a rule for these languages applies. Kotlin calls Java's libraries. It and Swift have few switches of their
+    /// own, and get those that hold in any text.
+    pub(super) fn is_among(self, listed: &[Self]) -> bool {
+        listed.iter().any(|&other| {
+            other == self
+                || matches!((self, other), (Self::Kotlin, Self::Java) | (Self::Kotlin | Self::Swift, Self::Unlabelled))
+        })
+    }
+
+    /// Whether a method calls another of its class with nothing before the name.
+    pub(super) fn has_bare_methods(self) -> bool {
+        matches!(self, Self::Java | Self::CSharp | Self::Ruby | Self::C | Self::Kotlin | Self::Swift)
+    }
+
+    /// Whether a function or a closure that ends without a `return` gives the value of its last statement.
+    pub(super) fn returns_last_value(self) -> bool {
+        matches!(self, Self::Ruby | Self::Rust | Self::Kotlin | Self::Swift)
     }
 
     /// Whether a word outside quotes is a name, rather than a value.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr3, memmem};
 
 use super::Language;
+use crate::text::line_around;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Region {
@@ -33,6 +34,19 @@ impl<'a> Source<'a> {
             Some((bytes, Region::Comment)) if bytes.start <= at => Region::Comment,
             Some((bytes, Region::Text)) if bytes.start < at => Region::Text,
             _ => Region::Code,
+        }
+    }
+
+    /// Whether an offset lies in a comment, or in a string and not in a hole that holds code.
+    pub fn is_inert(&self, at: usize) -> bool {
+        match self.region_at(at) {
+            Region::Code => false,
+            Region::Text => {
+                let before = &self.text[line_around(self.text, at, 200).start..at];
+                let is_in_swift_hole = self.language == Language::Swift && before.contains("\\(");
+                before.rfind('{') <= before.rfind('}') && !before.ends_with('$') && !is_in_swift_hole
+            }
+            Region::Comment => true,
         }
     }
 
@@ -79,15 +93,18 @@ fn lex(text: &[u8], language: Language) -> Vec<(Range<usize>, Region)> {
 
 /// The length and kind of the comment or string that `rest` starts with.
 fn literal(before: &[u8], rest: &[u8], language: Language) -> Option<(usize, Region)> {
-    use Language::{C, CSharp, Config, Dockerfile, Go, Java, JavaScript, Json, Markup, Php, Python, Ruby, Rust};
-    use Language::{Shell, Sql, Terraform, Unlabelled, Yaml};
+    use Language::{
+        C, CSharp, Config, Dockerfile, Go, Java, JavaScript, Json, Kotlin, Markup, Php, Python, Ruby, Rust,
+    };
+    use Language::{Shell, Sql, Swift, Terraform, Unlabelled, Yaml};
 
     let line = || memchr(b'\n', rest).unwrap_or(rest.len());
     let until =
         |skip: usize, end: &[u8]| memmem::find(&rest[skip..], end).map_or(rest.len(), |at| skip + at + end.len());
     let after_space = || before.last().is_none_or(u8::is_ascii_whitespace);
     let last_visible = || before.iter().rev().take(200).find(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).copied();
-    let has_slashes = matches!(language, JavaScript | Go | Java | Php | CSharp | C | Rust | Terraform | Json);
+    let has_slashes =
+        matches!(language, JavaScript | Go | Java | Php | CSharp | C | Rust | Kotlin | Swift | Terraform | Json);
     let comment = match (rest, language) {
         ([b'/', b'/', ..], _) if has_slashes || matches!(language, Unlabelled | Config | Markup) && after_space() => {
             Some(line())
@@ -104,7 +121,7 @@ fn literal(before: &[u8], rest: &[u8], language: Language) -> Option<(usize, Reg
         return comment.map(|length| (length, Region::Comment));
     }
     let length = match (rest, language) {
-        ([b'"', b'"', b'"', ..], Python | Java | CSharp) | ([b'\'', b'\'', b'\'', ..], Python) => {
+        ([b'"', b'"', b'"', ..], Python | Java | CSharp | Kotlin | Swift) | ([b'\'', b'\'', b'\'', ..], Python) => {
             let before = before.strip_suffix(b"r").unwrap_or(before);
             let line_before = before.trim_ascii_end();
             let starts_line = line_before.is_empty()

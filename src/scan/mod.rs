@@ -23,9 +23,8 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
-pub use self::code::{Files, Neighbours};
+pub use self::code::{Files, LARGEST_NEIGHBOUR, Listing, Neighbours};
 pub use self::detection::{Detection, Scan, Unfinished};
-pub use self::hidden_text::HIDDEN_TEXT;
 pub use self::language::Language;
 use self::literals::Source;
 pub use self::masker::{MASK, MaskOffsets, Masker, forms_of, mask};
@@ -164,10 +163,13 @@ impl Scanner {
             Role::Command => commands::analyse(self, subject.text, subject.checks, work, &mut scan),
             _ => {}
         }
-        if wants_unsafe && subject.role == Role::Code {
+        if wants_unsafe
+            && subject.role == Role::Code
+            && let Some(rule) = self.rules.weaknesses.iter().find(|rule| rule.reports_hidden_text)
+        {
             let action = if subject.path.is_some_and(paths::is_test_path) { Action::Warn } else { Action::Block };
             let hidden = hidden_text::find(subject.text).into_iter();
-            scan.detections.extend(hidden.map(|bytes| Detection::new(HIDDEN_TEXT, bytes, action)));
+            scan.detections.extend(hidden.map(|bytes| Detection::new(rule.about(), bytes, action)));
         }
         scan.detections.sort_by_key(|detection| detection.bytes.start);
         scan
@@ -188,7 +190,14 @@ impl Scanner {
         scan.absorb(inner, |bytes| bytes);
     }
 
-    fn scan_code<'r>(&'r self, text: &str, language: Language, path: Option<&str>, work: &Work<'_>, scan: &mut Scan<'r>) {
+    fn scan_code<'r>(
+        &'r self,
+        text: &str,
+        language: Language,
+        path: Option<&str>,
+        work: &Work<'_>,
+        scan: &mut Scan<'r>,
+    ) {
         let source = Source::new(text, language);
         let plan = self.plan(language);
         let analysis = code::Analysis { rules: &self.rules, plan, work, neighbours: None };
@@ -206,7 +215,8 @@ impl Scanner {
 
         // A rule may have a switch for pages as well, for scripts that stand in attributes.
         let line = |at: usize| text::line_around(container.text, at, 200).start;
-        let known: HashSet<_> = scan.detections.iter().map(|it| (it.rule.id, line(it.bytes.start), it.action)).collect();
+        let known: HashSet<_> =
+            scan.detections.iter().map(|it| (it.rule.id, line(it.bytes.start), it.action)).collect();
         let place = |bytes| contained.in_container(bytes, container.text);
         inner.detections.retain(|it| !known.contains(&(it.rule.id, line(place(it.bytes.clone()).start), it.action)));
         scan.absorb(inner, place);

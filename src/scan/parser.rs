@@ -1,9 +1,9 @@
 //! tree-sitter, with a bound on its work.
 
 use std::cell::RefCell;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
-use tree_sitter::{Language, ParseOptions, Parser, Tree};
+use tree_sitter::{Language, ParseOptions, Parser, Point, Tree};
 
 use super::work::{Exhausted, Work};
 
@@ -17,8 +17,13 @@ thread_local! {
 }
 
 pub fn parse(code: &str, language: &Language, work: &Work<'_>) -> Result<Tree, Exhausted> {
-    work.spend(code.len() * STEPS_PER_BYTE)?;
-    let mut reports_left = (code.len() / 1000 + 1) * REPORTS_PER_KILOBYTE;
+    parse_part(code, 0..code.len(), language, work)
+}
+
+/// The tree's offsets count from the start of all the code.
+pub fn parse_part(code: &str, part: Range<usize>, language: &Language, work: &Work<'_>) -> Result<Tree, Exhausted> {
+    work.spend(part.len() * STEPS_PER_BYTE)?;
+    let mut reports_left = (part.len() / 1000 + 1) * REPORTS_PER_KILOBYTE;
     let mut report = |_: &_| {
         reports_left = reports_left.saturating_sub(1);
         let must_stop = reports_left == 0 || work.watch_clock(STEPS_PER_REPORT).is_err();
@@ -27,8 +32,15 @@ pub fn parse(code: &str, language: &Language, work: &Work<'_>) -> Result<Tree, E
     PARSER.with_borrow_mut(|parser| {
         // Setting the language also forgets a parse that was stopped.
         parser.set_language(language).map_err(|_| Exhausted)?;
+        parser.set_included_ranges(&[from_offset(part.start)]).map_err(|_| Exhausted)?;
         let options = ParseOptions::new().progress_callback(&mut report);
-        let mut read = |at, _| code.as_bytes().get(at..).unwrap_or_default();
+        let mut read = |at, _| code.as_bytes().get(at..part.end).unwrap_or_default();
         parser.parse_with_options(&mut read, None, Some(options)).ok_or(Exhausted)
     })
+}
+
+/// Rows and columns are not used, so any will do that are in order.
+fn from_offset(start_byte: usize) -> tree_sitter::Range {
+    let last = u32::MAX as usize;
+    tree_sitter::Range { start_byte, end_byte: last, start_point: Point::default(), end_point: Point::new(last, last) }
 }

@@ -72,7 +72,7 @@ fn paths_are_relative_to_the_working_folder_and_policy_to_the_root() {
 
 #[test]
 fn standard_input_takes_a_path_a_language_or_a_role() {
-    let (sandbox, injection) = (Sandbox::new(), "os.system('ls ' + name)");
+    let (sandbox, injection) = (Sandbox::new(), "os.system('ls ' + request.args['name'])");
     sandbox.pipe("check -", injection).exits(0);
     sandbox.pipe("check - --language python", injection).exits(1);
     sandbox.pipe("check - --stdin-path a.py", injection).exits(1).says("a.py:1:1");

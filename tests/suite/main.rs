@@ -19,6 +19,7 @@ mod copies;
 mod dedupe;
 mod docs;
 mod fair_server;
+mod flows;
 mod git_changes;
 mod git_hooks;
 mod guardrail_checks;

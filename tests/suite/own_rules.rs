@@ -27,7 +27,10 @@ fn the_built_in_rules_pass_their_examples() {
 fn every_built_in_rule_has_examples_of_both_kinds() {
     let rules = turnstop::scan::rules::Rules::built_in_with_examples();
     let examples = rules.examples();
-    for (rule, must_match) in rules.list().flat_map(|rule| [(rule, true), (rule, false)]) {
+    // Examples of hidden text could not be seen where they are shown.
+    for (rule, must_match) in
+        rules.list().filter(|rule| rule.id != "hidden-text").flat_map(|rule| [(rule, true), (rule, false)])
+    {
         assert!(examples.iter().any(|it| it.rule.id == rule.id && it.must_match == must_match), "{}", rule.id);
     }
 }

@@ -4,28 +4,33 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::cues::{Mention, Usage};
+use super::cues::{Mention, Position};
 use super::index::Use;
 use super::qualifiers::Qualifiers;
 use super::scope::{Scopes, Site};
 use super::{Cues, Index};
 use crate::scan::Language;
-use crate::scan::literals::{Region, Source};
+use crate::scan::literals::Region;
 use crate::scan::rules::{Rules, Scope};
 use crate::scan::work::Exhausted;
-use crate::text::line_around;
 
-/// Returns the bytes of their names.
-pub fn find(rules: &Rules, index: &Index, cues: &mut Cues, scopes: &Scopes<'_>) -> Result<Vec<Range<usize>>, Exhausted> {
+/// Returns the bytes of their names. With `has_callers`, request data may come from another file.
+pub fn find(
+    rules: &Rules,
+    index: &Index,
+    cues: &mut Cues,
+    scopes: &Scopes<'_>,
+    has_callers: bool,
+) -> Result<Vec<Range<usize>>, Exhausted> {
     let text = scopes.source.text;
     for (name, alias) in std::mem::take(&mut cues.renames) {
         scopes.spend(text.len() / 4)?;
         let call = format!("{}(", &text[alias.clone()]);
         let calls = memmem::find_iter(text.as_bytes(), &call).map(|at| at..at + alias.len());
-        cues.mentions.extend(calls.map(|bytes| Mention { bytes, name, usage: Usage::Call }));
+        cues.mentions.extend(calls.map(|bytes| Mention { bytes, name, position: Position::Call }));
     }
 
-    let mut finder = Finder { rules, index, cues, scopes, qualifiers: Qualifiers::new(text) };
+    let mut finder = Finder { rules, index, cues, scopes, has_callers, qualifiers: Qualifiers::new(text) };
     let mut candidates = Vec::new();
     for mention in &cues.mentions {
         for used in &index.names[mention.name] {
@@ -43,6 +48,7 @@ struct Finder<'a> {
     index: &'a Index,
     cues: &'a Cues,
     scopes: &'a Scopes<'a>,
+    has_callers: bool,
     qualifiers: Qualifiers<'a>,
 }
 
@@ -51,10 +57,10 @@ impl<'a> Finder<'a> {
     fn may_report(&mut self, mention: &Mention, used: &'a Use) -> Result<bool, Exhausted> {
         let source = self.scopes.source;
         let at = mention.bytes.start;
-        let fits = match mention.usage {
-            Usage::Assignment => used.is_assignment,
-            Usage::Call => !used.is_assignment,
-            Usage::LiteralCall => !used.is_assignment && used.takes_literals,
+        let fits = match mention.position {
+            Position::Assignment => used.is_assignment,
+            Position::Call => !used.is_assignment,
+            Position::LiteralCall => !used.is_assignment && used.takes_literals,
         };
         let is_method = source.text[..at].ends_with(['.', '>']) && source.language != Language::Php;
         if !fits || used.is_bare && is_method {
@@ -62,27 +68,18 @@ impl<'a> Finder<'a> {
         }
 
         let (_, sink) = self.index.sink(self.rules, used.sink);
-        let has_source = !self.cues.sources.is_empty() || self.cues.own_sources.contains(&used.sink);
+        let has_source = self.cues.has_source || self.has_callers || self.cues.own_sources.contains(&used.sink);
         if used.needs_source && !has_source || !sink.keywords.is_empty() && !self.cues.keywords.contains(&used.sink) {
             return Ok(false);
         }
 
+        // The key of an assignment may be a string.
+        let is_key = mention.position == Position::Assignment;
         let site = Site { at, call: None, value: "" };
         let holds = |wanted: fn(Scope) -> bool| self.scopes.satisfy(&sink.with, &sink.unless, site, wanted);
         Ok(used.qualifier.as_deref().is_none_or(|qualifier| self.qualifiers.may_apply(qualifier, at))
             && holds(|scope| matches!(scope, Scope::Line | Scope::File))?
-            && !is_inert(source, mention)
+            && !(if is_key { source.region_at(at) == Region::Comment } else { source.is_inert(at) })
             && holds(|scope| scope == Scope::Function)?)
-    }
-}
-
-/// Whether it stands in a comment, or in a string and not in a hole that holds code.
-fn is_inert(source: &Source<'_>, mention: &Mention) -> bool {
-    let at = mention.bytes.start;
-    let before = &source.text[line_around(source.text, at, 200).start..at];
-    match source.region_at(at) {
-        Region::Code => false,
-        Region::Text => mention.usage != Usage::Assignment && before.rfind('{') <= before.rfind('}'),
-        Region::Comment => true,
     }
 }

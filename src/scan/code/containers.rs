@@ -53,7 +53,8 @@ fn scripts_of(page: &str) -> Contained {
     while let Some(tag) = lower[done..].find("<script").map(|at| done + at) {
         let Some(start) = lower[tag..].find('>').map(|at| tag + at + 1) else { break };
         let end = lower[start..].find("</script").map_or(page.len(), |at| start + at);
-        let holds_data = ["json", "template", "text/html"].iter().any(|kind| lower[tag..start].contains(kind));
+        let declared = lower[tag..start].split(" type=").nth(1).and_then(|rest| rest.split_whitespace().next());
+        let holds_data = declared.is_some_and(|it| ["json", "template", "html"].iter().any(|kind| it.contains(kind)));
         if !holds_data {
             scripts.push(&page[start..end], start);
             scripts.push("\n;", end);

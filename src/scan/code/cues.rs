@@ -13,13 +13,15 @@ use crate::text::line_around;
 /// How far before and after a keyword a switch's pattern is searched.
 const LEAD: usize = 256;
 const REACH: usize = 384;
+/// What stands between two parts of a name.
+const JOINTS: [&str; 8] = [".", "->", "::", "[\"", "['", "[:", ".get(\"", ".get('"];
 
-/// Offsets, each list in order.
 #[derive(Default)]
 pub struct Cues {
     pub(super) switches: BTreeMap<usize, Vec<Range<usize>>>,
     pub(super) mentions: Vec<Mention>,
-    pub(super) sources: Vec<usize>,
+    /// Whether request data may enter in it.
+    pub(super) has_source: bool,
     /// The sinks whose keywords it has, and those whose own sources it has.
     pub(super) keywords: BTreeSet<usize>,
     pub(super) own_sources: BTreeSet<usize>,
@@ -31,11 +33,11 @@ pub struct Cues {
 pub struct Mention {
     pub bytes: Range<usize>,
     pub name: usize,
-    pub usage: Usage,
+    pub position: Position,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Usage {
+pub enum Position {
     Call,
     /// With no argument, or a single plain literal.
     LiteralCall,
@@ -58,41 +60,56 @@ impl Cues {
         match wake {
             Wake::Switch(switch) => plan::widen(self.switches.entry(switch).or_default(), hit, LEAD, REACH),
             Wake::Keyword(sink) => self.keywords.extend([sink]),
-            Wake::OwnSource(sink) => self.own_sources.extend([sink]),
-            Wake::Source(word) => {
-                let qualifiers = &plan.code.sources[word];
-                let joint = before.iter().rev().take(4).take_while(|&&byte| !is_word_byte(byte)).count();
-                if qualifiers.is_empty()
-                    || qualifiers.iter().any(|part| before[..before.len() - joint].ends_with(part.as_bytes()))
-                {
-                    self.sources.push(hit.start);
+            Wake::OwnSource { sink, word } => {
+                if !self.own_sources.contains(&sink) && is_source(source, hit.start, &plan.code.sources[word]) {
+                    self.own_sources.insert(sink);
                 }
+            }
+            Wake::Source(word) => {
+                self.has_source = self.has_source || is_source(source, hit.start, &plan.code.sources[word]);
             }
             Wake::Name(_)
                 if before.last() == Some(&b'_')
-                    || [&b"def "[..], b"fn ", b"function ", b"func "].iter().any(|word| before.ends_with(word)) => {}
+                    || [&b"def "[..], b"fn ", b"fun ", b"function ", b"func "]
+                        .iter()
+                        .any(|word| before.ends_with(word)) => {}
             Wake::Name(name) => {
                 self.renames.extend(rename(source, hit.clone()).map(|alias| (name, alias)));
-                let usage = usage(&source.text[hit.clone()], after, source.language);
-                self.mentions.extend(usage.map(|usage| Mention { bytes: hit, name, usage }));
+                let position = position(&source.text[hit.clone()], after, source.language);
+                self.mentions.extend(position.map(|position| Mention { bytes: hit, name, position }));
             }
         }
     }
 }
 
-fn usage(word: &str, after: &[u8], language: Language) -> Option<Usage> {
+/// For the last part of a source's name. One of the qualifiers must stand before it, unless there are none.
+fn is_source(source: &Source<'_>, at: usize, qualifiers: &[String]) -> bool {
+    let before = &source.text[..at];
+    if qualifiers.is_empty() {
+        return !source.is_inert(at);
+    }
+    let Some(joined) = JOINTS.iter().find_map(|joint| before.strip_suffix(joint)) else { return false };
+    let owner = joined.trim_end();
+    let owner = owner.strip_suffix("()").or_else(|| owner.strip_suffix(['?', '!'])).unwrap_or(owner);
+    qualifiers.iter().any(|part| owner.ends_with(part.as_str()) && !source.is_inert(owner.len() - part.len()))
+}
+
+fn position(word: &str, after: &[u8], language: Language) -> Option<Position> {
     let next = &after[after.iter().take(8).take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
     let needs_no_brackets =
         word == "return" || language == Language::Ruby || language == Language::Php && after.len() > next.len();
     match next {
-        [b'(', arguments @ ..] if word != "return" && is_literal(arguments) => Some(Usage::LiteralCall),
+        [b'(', arguments @ ..] if word != "return" && is_literal(arguments) => Some(Position::LiteralCall),
         [b'(' | b'<' | b'`', ..] | [b'!', b'(', ..] | [b':', b':', b'<', ..] | [b'?', b'.', b'(', ..] => {
-            Some(Usage::Call)
+            Some(Position::Call)
         }
-        _ if !word.starts_with(char::is_alphanumeric) && !word.starts_with('_') => Some(Usage::Call),
+        [b'{', ..] if matches!(language, Language::Kotlin | Language::Swift) => Some(Position::Call),
+        _ if !word.starts_with(char::is_alphanumeric) && !word.starts_with('_') => Some(Position::Call),
         [b'=', b'=' | b'~', ..] | [b':', b':', ..] => None,
-        [b'=' | b':', ..] | [b'+' | b'.' | b'|', b'=', ..] | [b'"' | b'\'', b':' | b']', ..] => Some(Usage::Assignment),
-        _ => needs_no_brackets.then_some(Usage::Call),
+        [b'=' | b':', ..] | [b'+' | b'.' | b'|', b'=', ..] | [b'"' | b'\'', b':' | b']', ..] => {
+            Some(Position::Assignment)
+        }
+        _ => needs_no_brackets.then_some(Position::Call),
     }
 }
 

@@ -23,16 +23,25 @@ pub fn call_around(scopes: &Scopes<'_>, name: Range<usize>) -> Result<Range<usiz
     Ok(start..end.max(name.end))
 }
 
+/// It has the same length.
+pub fn for_parser(text: &str, language: Language) -> String {
+    let code = text.replace('\u{feff}', "   ");
+    // Without the `!`, a macro's arguments are parsed as expressions.
+    if language == Language::Rust { code.replace("!(", " (").replace("vec![", "    [") } else { code }
+}
+
+pub struct Closed {
+    pub code: String,
+    /// Whether anything was open.
+    pub is_changed: bool,
+}
+
 /// The code of a stretch, with a string or brackets that were cut off closed again.
-pub fn complete(scopes: &Scopes<'_>, bytes: Range<usize>) -> String {
+pub fn closed(scopes: &Scopes<'_>, bytes: Range<usize>) -> Closed {
     let source = scopes.source;
     let text = source.text[bytes.clone()].trim_end();
     let end = bytes.start + text.len();
-    let mut code = text.replace('\u{feff}', "   ");
-    if source.language == Language::Rust {
-        // Without the `!`, a macro's arguments are parsed as expressions.
-        code = code.replace("!(", " (").replace("vec![", "    [");
-    }
+    let mut code = for_parser(text, source.language);
     let last = source
         .literals_from(end.saturating_sub(1))
         .first()
@@ -49,9 +58,8 @@ pub fn complete(scopes: &Scopes<'_>, bytes: Range<usize>) -> String {
             _ => ";}",
         });
     }
-    code + if text.ends_with(['}', '>']) || matches!(source.language, Language::Python | Language::Ruby) {
-        "\n"
-    } else {
-        ";\n"
-    }
+    let needs_semicolon = !text.ends_with(['}', '>'])
+        && !matches!(source.language, Language::Python | Language::Ruby | Language::Kotlin | Language::Swift);
+    let is_changed = code.len() > text.len() || needs_semicolon && !text.ends_with(';');
+    Closed { code: code + if needs_semicolon { ";\n" } else { "\n" }, is_changed }
 }

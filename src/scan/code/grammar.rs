@@ -54,7 +54,9 @@ pub enum Role {
     Class,
     Parameters,
     Sequence,
-    Maybe,
+    Loop,
+    Handler,
+    Spread,
     Return,
     Throw,
     Continue,
@@ -90,7 +92,9 @@ const COMMON: Table = &[
     (Role::Class, "class_definition class_declaration class_specifier impl_item"),
     (Role::Parameters, "parameters formal_parameters parameter_list"),
     (Role::Sequence, "ERROR program source_file block statement_block compound_statement else_clause try_statement"),
-    (Role::Maybe, "for_statement while_statement catch_clause"),
+    (Role::Loop, "for_statement while_statement"),
+    (Role::Handler, "catch_clause"),
+    (Role::Spread, "spread_element list_splat dictionary_splat splat_argument variadic_argument variadic_unpacking"),
     (Role::Return, "return_statement"),
     (Role::Throw, "throw_statement"),
     (Role::Continue, "continue_statement"),
@@ -125,7 +129,7 @@ const PYTHON: Table = &[
     (Role::Function, "lambda"),
     (Role::Parameters, "lambda_parameters"),
     (Role::Sequence, "module with_statement"),
-    (Role::Maybe, "except_clause"),
+    (Role::Handler, "except_clause"),
     (Role::Throw, "raise_statement"),
 ];
 
@@ -220,7 +224,8 @@ const RUBY: Table = &[
     (Role::Function, "method singleton_method block do_block lambda"),
     (Role::Parameters, "method_parameters block_parameters lambda_parameters"),
     (Role::Sequence, "body_statement block_body then else begin parenthesized_statements"),
-    (Role::Maybe, "rescue while"),
+    (Role::Loop, "while"),
+    (Role::Handler, "rescue"),
     (Role::Return, "return"),
 ];
 
@@ -320,8 +325,67 @@ const RUST: Table = &[
     (Role::Each, "for_expression"),
     (Role::Function, "function_item closure_expression"),
     (Role::Parameters, "closure_parameters"),
-    (Role::Maybe, "while_expression"),
+    (Role::Loop, "while_expression"),
     (Role::Return, "return_expression"),
+];
+
+const KOTLIN: Table = &[
+    (Role::Ignored, "import package_header parameter_modifiers"),
+    (Role::Name, "this_expression"),
+    (Role::Atom, "number_literal float_literal"),
+    (Role::Text, "string_literal multiline_string_literal character_literal"),
+    (Role::First, "variable_declaration as_expression user_type nullable_type when_subject"),
+    (Role::Last, "function_body annotated_lambda"),
+    (Role::Member, "navigation_expression"),
+    (Role::Index, "index_expression"),
+    (Role::Arguments, "value_arguments"),
+    (Role::Binary, "in_expression"),
+    (Role::Pair, "value_argument"),
+    (Role::Assign, "assignment property_declaration class_parameter"),
+    (Role::If, "if_expression"),
+    (Role::Switch, "when_expression"),
+    (Role::Case, "when_entry"),
+    (Role::Each, "for_statement"),
+    (Role::Function, "lambda_literal"),
+    (Role::Class, "object_declaration"),
+    (Role::Parameters, "function_value_parameters lambda_parameters"),
+    (Role::Sequence, "try_expression"),
+    (Role::Handler, "catch_block"),
+    (Role::Return, "return_expression"),
+    (Role::Throw, "throw_expression"),
+];
+
+const SWIFT: Table = &[
+    (Role::Ignored, "import_declaration value_binding_pattern try_operator throws throw_keyword default_keyword bang"),
+    (Role::Name, "simple_identifier self_expression"),
+    (Role::Atom, "integer_literal real_literal boolean_literal"),
+    (Role::Text, "line_string_literal multi_line_string_literal"),
+    (Role::Fragment, "line_str_text multi_line_str_text str_escaped_char"),
+    (Role::First, "as_expression postfix_expression user_type"),
+    (
+        Role::Last,
+        "interpolated_expression navigation_suffix pattern directly_assignable_expression try_expression await_expression \
+        function_body type_annotation",
+    ),
+    (Role::Member, "navigation_expression"),
+    (Role::Arguments, "value_arguments"),
+    (
+        Role::Binary,
+        "additive_expression conjunction_expression disjunction_expression equality_expression comparison_expression \
+        nil_coalescing_expression",
+    ),
+    (Role::Unary, "prefix_expression"),
+    (Role::Collection, "array_literal"),
+    (Role::Pair, "value_argument"),
+    (Role::Assign, "assignment property_declaration"),
+    (Role::Unless, "guard_statement"),
+    (Role::Case, "switch_entry"),
+    (Role::Label, "switch_pattern"),
+    (Role::Each, "for_statement"),
+    (Role::Function, "init_declaration lambda_literal"),
+    (Role::Sequence, "statements do_statement"),
+    (Role::Handler, "catch_block"),
+    (Role::Return, "control_transfer_statement"),
 ];
 
 pub struct Grammar {
@@ -333,7 +397,7 @@ pub struct Grammar {
 impl Grammar {
     /// The grammar that suits this code. TypeScript's reads JavaScript, and C++'s reads C.
     pub fn of(language: Language, code: &str) -> Option<&'static Self> {
-        static GRAMMARS: [OnceLock<Grammar>; 11] = [const { OnceLock::new() }; 11];
+        static GRAMMARS: [OnceLock<Grammar>; 13] = [const { OnceLock::new() }; 13];
         let (slot, parser, table) = match language {
             Language::Python => (0, tree_sitter_python::LANGUAGE, PYTHON),
             Language::JavaScript if code.contains("</") || code.contains("/>") => {
@@ -348,6 +412,8 @@ impl Grammar {
             Language::CSharp => (8, tree_sitter_c_sharp::LANGUAGE, CSHARP),
             Language::C => (9, tree_sitter_cpp::LANGUAGE, C),
             Language::Rust => (10, tree_sitter_rust::LANGUAGE, RUST),
+            Language::Kotlin => (11, tree_sitter_kotlin_ng::LANGUAGE, KOTLIN),
+            Language::Swift => (12, tree_sitter_swift::LANGUAGE, SWIFT),
             _ => return None,
         };
         Some(GRAMMARS[slot].get_or_init(|| Self::new(parser.into(), table)))
@@ -374,10 +440,10 @@ mod tests {
 
     #[test]
     fn every_listed_node_exists_in_its_grammar() {
-        use Language::{CSharp, Go, Java, JavaScript, Php, Python, Ruby, Rust};
-        let tables = [PYTHON, JAVASCRIPT, GO, JAVA, RUBY, PHP, CSHARP, C, RUST];
+        use Language::{CSharp, Go, Java, JavaScript, Kotlin, Php, Python, Ruby, Rust, Swift};
+        let tables = [PYTHON, JAVASCRIPT, GO, JAVA, RUBY, PHP, CSHARP, C, RUST, KOTLIN, SWIFT];
         for (language, table) in
-            [Python, JavaScript, Go, Java, Ruby, Php, CSharp, Language::C, Rust].into_iter().zip(tables)
+            [Python, JavaScript, Go, Java, Ruby, Php, CSharp, Language::C, Rust, Kotlin, Swift].into_iter().zip(tables)
         {
             let grammar = &Grammar::of(language, "<? />").unwrap().language;
             let kinds = table.iter().flat_map(|(_, kinds)| kinds.split(' '));

@@ -9,7 +9,7 @@ use crate::scan::literals::Source;
 use crate::scan::rules::Pattern;
 
 /// In each form, `module` is what is imported, `alias` its new name, and `names` a list of things taken from it.
-const FORMS: [(Language, &str, &str); 10] = [
+const FORMS: [(Language, &str, &str); 11] = [
     (Language::Python, "import ", r"from (?<module>[\w.]+) import (?<names>\([^)]*|[^\n#]+)"),
     (Language::Python, " as ", r"import (?<module>[\w.]+) as (?<alias>\w+)"),
     (
@@ -25,6 +25,7 @@ const FORMS: [(Language, &str, &str); 10] = [
     (Language::Go, "import ", r#"(?m)^(?:import |\t)(?<alias>\w+) "(?<module>[^"]+)"#),
     (Language::Java, "import static", r"import static (?<module>[\w.]+)\.(?<names>\w+);"),
     (Language::Java, "import ", r"import (?<module>[\w.]+)\.(?<names>\w+);"),
+    (Language::Kotlin, "import ", r"import (?<module>[\w.]+)\.(?<names>\w+(?: as \w+)?)"),
     (Language::CSharp, "using ", r"using (?<alias>\w+) = (?<module>[\w.]+)"),
     (Language::Php, "use ", r"use (?<module>[\w\\]+) as (?<alias>\w+)"),
     (Language::Rust, "use ", r"use (?<module>[\w:]+)::\{?(?<names>[\w\s,]+)[};]"),

@@ -19,7 +19,10 @@ pub enum Wake {
     /// A word that the file of this sink must hold.
     Keyword(usize),
     /// A source that only this sink has.
-    OwnSource(usize),
+    OwnSource {
+        sink: usize,
+        word: usize,
+    },
 }
 
 #[derive(Default)]
@@ -48,19 +51,23 @@ pub struct Use {
 
 impl Index {
     pub fn new(rules: &Rules, language: Language, mut listen: impl FnMut(&str, Fit, Wake)) -> Self {
-        let mut index = Self::default();
+        // The keywords of flows count anywhere.
+        let mut index = Self { sources: vec![Vec::new()], ..Self::default() };
         let mut names: HashMap<&str, Vec<Use>> = HashMap::default();
         for (r, rule) in rules.weaknesses.iter().enumerate() {
-            for (s, switch) in rule.switches.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
+            for (s, switch) in rule.switches.iter().enumerate().filter(|(_, it)| language.is_among(&it.languages)) {
                 let fit = Fit { exact_case: !switch.pattern.ignores_case(), ..Fit::ANYWHERE };
                 switch.keywords.iter().for_each(|word| listen(word, fit, Wake::Switch(index.switches.len())));
                 index.switches.push((r, s));
             }
-            for (s, sink) in rule.sinks.iter().enumerate().filter(|(_, it)| it.languages.contains(&language)) {
+            for (s, sink) in rule.sinks.iter().enumerate().filter(|(_, it)| language.is_among(&it.languages)) {
                 let number = index.sinks.len();
                 index.sinks.push(SinkPlace { rule: r, sink: s });
                 sink.keywords.iter().for_each(|word| listen(word, Fit::ANYWHERE, Wake::Keyword(number)));
-                sink.sources.endings().for_each(|(word, _)| listen(word, Fit::WORD, Wake::OwnSource(number)));
+                for (word, qualifier) in sink.sources.endings() {
+                    listen(word, Fit::WORD, Wake::OwnSource { sink: number, word: index.sources.len() });
+                    index.sources.push(Vec::from_iter(written(qualifier)));
+                }
                 for (word, used) in uses(sink, number) {
                     names.entry(word).or_default().push(used);
                 }
@@ -71,10 +78,13 @@ impl Index {
             if word == "`" && language == Language::Ruby {
                 listen("%x", Fit::WORD, Wake::Name(index.names.len()));
             }
+            if word == "echo" && language == Language::Php {
+                listen("<?=", Fit::WORD, Wake::Name(index.names.len()));
+            }
             index.names.push(uses);
         }
 
-        index.flows.extend((0..rules.flows.len()).filter(|&flow| rules.flows[flow].languages.contains(&language)));
+        index.flows.extend((0..rules.flows.len()).filter(|&flow| language.is_among(&rules.flows[flow].languages)));
         let mut sources: HashMap<&str, Vec<Qualifier<'_>>> = HashMap::default();
         for flow in index.flows(rules) {
             flow.sources.endings().for_each(|(word, qualifier)| sources.entry(word).or_default().push(qualifier));
@@ -82,13 +92,7 @@ impl Index {
                 .iter()
                 .for_each(|word| listen(word, Fit { exact_case: true, ..Fit::ANYWHERE }, Wake::Source(0)));
         }
-        index.sources.push(Vec::new());
         for (word, qualifiers) in sources {
-            // A type's name stands where a variable is declared, not where it is used.
-            let written = |qualifier| match qualifier {
-                Qualifier::Part(part) if !part.starts_with(char::is_uppercase) => Some(part.to_owned()),
-                _ => None,
-            };
             listen(word, Fit::WORD, Wake::Source(index.sources.len()));
             index.sources.push(qualifiers.into_iter().map(written).collect::<Option<_>>().unwrap_or_default());
         }
@@ -110,6 +114,14 @@ impl Index {
 
     fn flows<'r>(&self, rules: &'r Rules) -> Vec<&'r Flow> {
         self.flows.iter().map(|&flow| &rules.flows[flow]).collect()
+    }
+}
+
+/// A type's name stands where a variable is declared, and not where that is used.
+fn written(qualifier: Qualifier<'_>) -> Option<String> {
+    match qualifier {
+        Qualifier::Part(part) if !part.starts_with(char::is_uppercase) => Some(part.to_owned()),
+        _ => None,
     }
 }
 

@@ -29,8 +29,9 @@ impl<'a> Line<'a> {
     }
 
     pub fn opens_function(&self) -> bool {
-        let declares =
-            |word| matches!(word, "def" | "func" | "fn" | "function" | "public" | "private" | "protected" | "void");
+        let declares = |word| {
+            matches!(word, "def" | "func" | "fn" | "fun" | "function" | "public" | "private" | "protected" | "void")
+        };
         self.leading_words().filter(|word| !word.is_empty()).count() > 1
             && self.leading_words().any(declares)
             && !self.opens_container()

@@ -5,6 +5,8 @@ use foldhash::HashMap;
 use super::trace::Sinks;
 use crate::scan::rules::{Flow, Names, Pattern, Rules, Sink, Syntax, UnsafeRule};
 
+const LONGEST_DECLARATION: usize = 256;
+
 /// Where a sink stands in the rules.
 #[derive(Clone, Copy)]
 pub struct SinkPlace {
@@ -23,8 +25,8 @@ pub struct Lookup {
     pub calls: ByName,
     pub assigns: ByName,
     pub sanitisers: ByName,
-    /// Escapers and normalisers.
-    pub preparers: ByName,
+    pub escapers: ByName,
+    pub normalisers: ByName,
     pub own_sources: ByName,
     pub guards: ByPattern,
     pub prefix_guards: ByPattern,
@@ -53,12 +55,12 @@ type PatternOf = for<'r> fn(&'r UnsafeRule, &'r Sink) -> Option<&'r Pattern>;
 /// The sinks that have a name in one of their lists.
 pub struct ByName {
     by_last_part: HashMap<String, Vec<Listed>>,
+    names: NamesOf,
 }
 
 struct Listed {
     number: usize,
     place: SinkPlace,
-    names: NamesOf,
 }
 
 /// Sinks by a pattern of theirs. Many share one, which is then matched once.
@@ -75,11 +77,12 @@ struct PatternGroup {
 impl Lookup {
     pub fn new(rules: &Rules, sinks: &[SinkPlace], flows: &[usize]) -> Self {
         Self {
-            calls: ByName::new(rules, sinks, &[|_, sink| &sink.calls]),
-            assigns: ByName::new(rules, sinks, &[|_, sink| &sink.assigns]),
-            sanitisers: ByName::new(rules, sinks, &[|_, sink| &sink.sanitisers]),
-            preparers: ByName::new(rules, sinks, &[|rule, _| &rule.escapers, |rule, _| &rule.normalisers]),
-            own_sources: ByName::new(rules, sinks, &[|_, sink| &sink.sources]),
+            calls: ByName::new(rules, sinks, |_, sink| &sink.calls),
+            assigns: ByName::new(rules, sinks, |_, sink| &sink.assigns),
+            sanitisers: ByName::new(rules, sinks, |_, sink| &sink.sanitisers),
+            escapers: ByName::new(rules, sinks, |rule, _| &rule.escapers),
+            normalisers: ByName::new(rules, sinks, |rule, _| &rule.normalisers),
+            own_sources: ByName::new(rules, sinks, |_, sink| &sink.sources),
             guards: ByPattern::new(rules, sinks, &[|_, sink| sink.guards.as_ref(), |rule, _| rule.guards.as_ref()]),
             prefix_guards: ByPattern::new(rules, sinks, &[|rule, _| rule.prefix_guards.as_ref()]),
             sinks: sinks.to_vec(),
@@ -110,6 +113,15 @@ impl Lookup {
 
     pub fn is_request_parameter(&self, rules: &Rules, declaration: &str) -> bool {
         self.flows(rules).filter_map(|flow| flow.parameters.as_ref()).any(|pattern| pattern.is_match(declaration))
+    }
+
+    /// The parameters that a function's header shows to be converted, or filled in by its framework.
+    pub fn safe_parameters<'h>(&self, rules: &Rules, header: &'h str) -> Vec<&'h str> {
+        let whole = 0..header.len();
+        let patterns = self.flows(rules).filter_map(|flow| flow.safe_parameters.as_ref());
+        let places =
+            patterns.flat_map(|pattern| pattern.find_in(header, std::slice::from_ref(&whole), LONGEST_DECLARATION));
+        places.filter_map(|bytes| header.get(bytes)).collect()
     }
 
     pub fn is_general_guard(&self, rules: &Rules, text: &str) -> bool {
@@ -145,20 +157,18 @@ impl Lookup {
 }
 
 impl ByName {
-    fn new(rules: &Rules, sinks: &[SinkPlace], lists: &[NamesOf]) -> Self {
+    fn new(rules: &Rules, sinks: &[SinkPlace], names: NamesOf) -> Self {
         let mut by_last_part: HashMap<String, Vec<Listed>> = HashMap::default();
-        for &names in lists {
-            for (number, &place) in sinks.iter().enumerate() {
-                let (rule, sink) = place.get(rules);
-                for (last, _) in names(rule, sink).endings() {
-                    let listed = by_last_part.entry(last.to_owned()).or_default();
-                    if listed.last().is_none_or(|listed| listed.number != number) {
-                        listed.push(Listed { number, place, names });
-                    }
+        for (number, &place) in sinks.iter().enumerate() {
+            let (rule, sink) = place.get(rules);
+            for (last, _) in names(rule, sink).endings() {
+                let listed = by_last_part.entry(last.to_owned()).or_default();
+                if listed.last().is_none_or(|listed| listed.number != number) {
+                    listed.push(Listed { number, place });
                 }
             }
         }
-        Self { by_last_part }
+        Self { by_last_part, names }
     }
 
     pub fn numbers_holding<'p>(&self, rules: &Rules, paths: impl Iterator<Item = &'p str>) -> Vec<usize> {
@@ -166,7 +176,7 @@ impl ByName {
         for path in paths {
             for listed in self.by_last_part.get(path.rsplit('.').next().unwrap_or_default()).into_iter().flatten() {
                 let (rule, sink) = listed.place.get(rules);
-                if !numbers.contains(&listed.number) && (listed.names)(rule, sink).hold(path) {
+                if !numbers.contains(&listed.number) && (self.names)(rule, sink).hold(path) {
                     numbers.push(listed.number);
                 }
             }
@@ -186,7 +196,8 @@ impl ByPattern {
             for (number, &place) in sinks.iter().enumerate() {
                 let (rule, sink) = place.get(rules);
                 let Some(source) = pattern(rule, sink).map(Pattern::source) else { continue };
-                let group = by_source.entry(source).or_insert(PatternGroup { first: place, pattern, sinks: Sinks::None });
+                let group =
+                    by_source.entry(source).or_insert(PatternGroup { first: place, pattern, sinks: Sinks::None });
                 group.sinks = group.sinks.union(&Sinks::from_iter([number]));
             }
         }

@@ -6,10 +6,12 @@
 //! candidates     decides from the cues whether the file needs parsing at all
 //! lower          parses it, and turns any language's syntax (grammar) into one small tree
 //! trace          runs the tree once for all sinks, asking the rules by name (lookup) and other files (neighbours)
+//! callers        weighs a sink that a parameter reaches by what the function's callers pass
 //! ```
 //!
 //! Pages, components and notebooks are `containers`, whose code gets the same analysis.
 
+mod callers;
 mod candidates;
 mod containers;
 mod cues;
@@ -19,9 +21,11 @@ mod holes;
 mod imports;
 mod index;
 mod line;
+mod listing;
 mod lookup;
 mod lower;
 mod neighbours;
+mod other_file;
 mod qualifiers;
 mod scope;
 mod switches;
@@ -31,15 +35,15 @@ mod yaml;
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::rc::Rc;
 
 pub use self::containers::code_in;
 pub use self::cues::Cues;
 use self::imports::Imports;
 pub use self::index::{Index, Wake};
-pub use self::neighbours::{Files, Neighbours};
+pub use self::listing::Listing;
+pub use self::neighbours::{Files, LARGEST_NEIGHBOUR, Neighbours};
 use self::scope::Scopes;
-use self::trace::{File, Module, Reached, Summary};
+use self::trace::{File, Module, Reached, Traced};
 use super::literals::Source;
 use super::plan::Plan;
 use super::rules::Rules;
@@ -49,10 +53,6 @@ use crate::checkpoint::{Action, Check, Step};
 use crate::paths;
 use crate::text::line_around;
 
-/// The tree of a larger text would take gigabytes.
-const LARGEST_PARSED: usize = 8 << 20;
-/// A flow is followed through this many imports in a row.
-const FARTHEST_IMPORT: usize = 3;
 const LINE_REACH: usize = 200;
 
 pub fn can_parse(language: Language) -> bool {
@@ -67,6 +67,23 @@ pub struct Analysis<'a> {
     pub neighbours: Option<&'a Neighbours<'a>>,
 }
 
+/// Why a file is traced.
+#[derive(Clone, Copy)]
+enum Reading<'a> {
+    Check,
+    /// It is the file that is being checked, as other files see it.
+    Callee,
+    /// It may call a function of that name.
+    Caller {
+        of: &'a str,
+    },
+    /// It may define a function of that name. So many imports lead to it.
+    Import {
+        function: &'a str,
+        distance: usize,
+    },
+}
+
 pub fn analyse<'r>(
     rules: &'r Rules,
     analysis: &Analysis<'_>,
@@ -79,23 +96,30 @@ pub fn analyse<'r>(
     let mut found = Vec::new();
     let finished = switches::find(rules, &analysis.plan.code, &cues, &scopes, &mut found).and_then(|()| {
         let reached = analysis.find_flows(&scopes, path, &mut cues)?;
-        found.extend(reached.into_iter().map(|it| detection(rules, &analysis.plan.code, source.text, it)));
+        for mut reached in reached {
+            if !reached.flow.is_from_request && path.is_some_and(paths::is_build_script) {
+                reached.flow.action = Action::Warn;
+            }
+            found.push(detection(rules, &analysis.plan.code, source.text, reached));
+        }
         Ok(())
     });
     if finished.is_err() {
         scan.unfinished.push(Unfinished { check: Check::Unsafe, reason: analysis.work.reason() });
     }
-    scan.depends_on_other_files |= !cues.sources.is_empty() && path.is_some();
+    scan.depends_on_other_files |= path.is_some() && (cues.has_source || !cues.mentions.is_empty());
 
     // A test does unsafe things on purpose, and no outside data reaches it.
     if path.is_some_and(paths::is_test_path) {
-        for detection in found.iter_mut().filter(|detection| detection.steps.is_empty()) {
+        found.retain(|detection| detection.action == Action::Block);
+        for detection in &mut found {
             detection.action = Action::Warn;
         }
     }
     // A rule's switches and sinks overlap on purpose, as tiers. The heaviest on a line speaks for them.
     let line = |at: usize| line_around(source.text, at, LINE_REACH).start;
-    found.sort_by_cached_key(|it| (it.rule.id, it.rule.cwe, line(it.bytes.start), Reverse((it.action, it.steps.len()))));
+    found
+        .sort_by_cached_key(|it| (it.rule.id, it.rule.cwe, line(it.bytes.start), Reverse((it.action, it.steps.len()))));
     found.dedup_by_key(|it| (it.rule.id, it.rule.cwe, line(it.bytes.start)));
     scan.detections.extend(found);
 }
@@ -103,84 +127,55 @@ pub fn analyse<'r>(
 impl Analysis<'_> {
     fn find_flows(&self, scopes: &Scopes<'_>, path: Option<&str>, cues: &mut Cues) -> Result<Vec<Reached>, Exhausted> {
         let source = scopes.source;
-        let candidates = candidates::find(self.rules, &self.plan.code, cues, scopes)?;
-        let may_hand_on = || path.is_some() && self.neighbours.is_some_and(Neighbours::has_others);
-        if candidates.is_empty() && (cues.sources.is_empty() || !may_hand_on()) {
+        let neighbours = self.neighbours.filter(|_| path.is_some());
+        // A PHP page often reads its request through a file that it includes.
+        cues.has_source |= neighbours.is_some() && source.language == Language::Php && source.text.contains(".php");
+        let has_callers = neighbours.is_some_and(|neighbours| neighbours.is_change);
+        let candidates = candidates::find(self.rules, &self.plan.code, cues, scopes, has_callers)?;
+        let may_hand_on = cues.has_source && neighbours.is_some() && !path.is_some_and(paths::is_test_path);
+        if candidates.is_empty() && !may_hand_on {
             return Ok(Vec::new());
         }
 
-        let imports = Imports::of(source);
-        let file = File { analysis: self, scopes, cues, imports, path, imported_as: None, distance: 0 };
-        let whole = self.trace(&file, 0..source.text.len(), &candidates)?;
-        let mut reached = whole.reached;
-        // A call that a broken or too deep tree has lost is parsed again by itself, so that it is not passed in silence.
-        for lost in whole.lost {
-            let part = self.trace(&file, excerpt::call_around(scopes, lost)?, &[])?;
-            if part.is_too_deep {
-                return Err(Exhausted);
-            }
-            reached.extend(part.reached);
+        self.work.allow_tracing(source.text.len());
+        let imports = &Imports::of(source);
+        let file = File { analysis: self, scopes, cues, imports, path, imported_as: None, reading: Reading::Check };
+        let as_written = excerpt::for_parser(source.text, source.language);
+        let mut tree = lower::parse(&as_written, as_written.len(), source.language, self.work)?;
+        // Code that was cut off, as in a model's answer, parses better with its brackets closed.
+        let closed = tree.has_errors.then(|| excerpt::closed(scopes, 0..source.text.len()));
+        if let Some(closed) = closed.as_ref().filter(|closed| closed.is_changed) {
+            tree = lower::parse(&closed.code, source.text.len(), source.language, self.work)?;
+        }
+
+        let Traced { mut reached, module } = trace::run(&file, &tree, 0, Module::default())?;
+        self.weigh_callers(source.language, path, module.open_sinks, &mut reached)?;
+        for name in candidates.into_iter().filter(|name| tree.has_lost(name.start)) {
+            reached.extend(self.trace_alone(&file, name)?);
         }
         Ok(reached)
     }
 
-    fn trace(&self, file: &File<'_>, bytes: Range<usize>, candidates: &[Range<usize>]) -> Result<Traced, Exhausted> {
-        if bytes.len() > LARGEST_PARSED {
+    /// For a call that a broken or too deep tree has lost, so that it is not passed in silence.
+    fn trace_alone(&self, file: &File<'_>, name: Range<usize>) -> Result<Vec<Reached>, Exhausted> {
+        let bytes = excerpt::call_around(file.scopes, name)?;
+        let code = excerpt::closed(file.scopes, bytes.clone()).code;
+        let tree = lower::parse(&code, bytes.len(), file.scopes.source.language, self.work)?;
+        if tree.is_too_deep {
             return Err(Exhausted);
         }
-        if bytes.len() == file.scopes.source.text.len() {
-            self.work.allow_tracing(bytes.len());
-        }
-        let code = excerpt::complete(file.scopes, bytes.clone());
-        let tree = lower::parse(&code, bytes.len(), file.scopes.source.language, self.work)?;
-        let (reached, module) = trace::run(file, &tree, bytes.start)?;
-        let lost = candidates.iter().filter(|name| tree.has_lost(name.start - bytes.start)).cloned().collect();
-        Ok(Traced { reached, module, lost, is_too_deep: tree.is_too_deep })
+        Ok(trace::run(file, &tree, bytes.start, Module::default())?.reached)
     }
-
-    /// The summary of a function in another file. `callee` is its dotted name, with the importer's imports resolved.
-    fn imported_function(&self, importer: &File<'_>, callee: &str, arguments: usize) -> Result<Option<Rc<Summary>>, Exhausted> {
-        let (Some(neighbours), Some(from)) = (self.neighbours, importer.path) else { return Ok(None) };
-        let language = importer.scopes.source.language;
-        for target in neighbours.targets(from, importer.scopes.source, callee, self.work)? {
-            let module = neighbours.module(&target, |text| {
-                if importer.distance == FARTHEST_IMPORT {
-                    return Ok(None);
-                }
-                self.summarise(&Source::new(text, language), &target.path, importer.distance + 1).map(Some)
-            })?;
-            if let Some(summary) = module.and_then(|module| target.function_in(&module, arguments)) {
-                return Ok(Some(summary));
-            }
-        }
-        Ok(None)
-    }
-
-    fn summarise(&self, source: &Source<'_>, path: &Rc<str>, distance: usize) -> Result<Module, Exhausted> {
-        let scopes = Scopes::new(source, self.work);
-        let cues = Cues::of(source, self.plan);
-        let imports = Imports::of(source);
-        let imported_as = Some(path.clone());
-        let file = File { analysis: self, scopes: &scopes, cues: &cues, imports, path: Some(path), imported_as, distance };
-        Ok(self.trace(&file, 0..source.text.len(), &[])?.module)
-    }
-}
-
-struct Traced {
-    reached: Vec<Reached>,
-    module: Module,
-    /// The candidates that its tree may lack.
-    lost: Vec<Range<usize>>,
-    is_too_deep: bool,
 }
 
 fn detection<'r>(rules: &'r Rules, index: &Index, text: &str, reached: Reached) -> Detection<'r> {
-    let Reached { sink, call, name_at, action, path } = reached;
+    let Reached { sink, call, name_at, flow, .. } = reached;
     let (rule, sink) = index.sink(rules, sink);
     // In a chain of calls over several lines, the finding is on the line of the sink.
     let start = call.start.max(line_around(text, name_at, LINE_REACH).start).min(call.end);
     let start = call.end - text[start..call.end].trim_start().len();
-    let step = |place: &trace::Place| Step { path: place.imported_file.as_deref().map(str::to_owned), line: place.line };
+    let step =
+        |place: &trace::Place| Step { path: place.imported_file.as_deref().map(str::to_owned), line: place.line };
     let about = rule.about().refined(sink.cwe, sink.fix.as_deref());
-    Detection { steps: path.iter().map(step).collect(), ..Detection::new(about, start..call.end, action) }
+    Detection { steps: flow.path.iter().map(step).collect(), ..Detection::new(about, start..call.end, flow.action) }
 }

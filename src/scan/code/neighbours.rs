@@ -1,206 +1,199 @@
-//! The other files that a text may call into: the rest of its request, and its repository. They are read on demand.
-//!
-//! Languages differ in how they import, but all name a file after its module or its class. So a call such as
-//! `services.users.find` or `UserService.find` is looked for in the files that a part of its dotted name spells.
+//! The other files that a text may call, or be called by: the rest of its request, and its repository. Each is read, and
+//! parsed, when it is first needed.
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::trace::{Module, Summary};
+use super::listing::{Listed, Listing, folder_of, names_of, plain};
+use super::other_file::OtherFile;
+use super::trace::Owner;
 use crate::scan::Language;
 use crate::scan::literals::Source;
 use crate::scan::work::{Exhausted, Work};
 
 /// A call is looked for in no more files than this.
 const MOST_TARGETS: usize = 24;
+/// The callers of a function are looked for in so many files before its own, and as many after it.
+const CALLER_REACH: usize = 200;
 /// A larger file is generated, and not a part of the program that requests pass through.
-const LARGEST_IMPORT: usize = 512 << 10;
-/// A file with such a name stands for its folder.
-const FOLDER_FILES: [&str; 3] = ["index", "init", "mod"];
+pub const LARGEST_NEIGHBOUR: usize = 160 << 10;
+/// PHP includes its files at the top.
+const INCLUDES_BYTES: usize = 4096;
 
 pub trait Files {
-    /// With slashes.
-    fn paths(&self) -> Vec<String>;
+    fn listings(&self) -> Vec<&Listing>;
 
     fn read(&self, path: &str) -> Option<Cow<'_, str>>;
 }
 
 pub struct Neighbours<'a> {
     files: &'a dyn Files,
-    has_others: bool,
-    listing: OnceCell<Listing>,
-    texts: RefCell<HashMap<Rc<str>, Option<Rc<str>>>>,
-    /// `None` while a file is being summarised, which ends a circle of imports.
-    modules: RefCell<HashMap<Rc<str>, Option<Rc<Module>>>>,
+    /// The checked files have been changed. A flow may then start in a caller that is not checked.
+    pub(super) is_change: bool,
+    texts: RefCell<HashMap<Arc<str>, Option<Rc<str>>>>,
+    parsed: RefCell<HashMap<Arc<str>, Rc<OtherFile>>>,
 }
 
-#[derive(Default)]
-struct Listing {
-    /// By the names that a program may call them.
-    by_name: HashMap<String, Vec<Listed>>,
-    by_folder: HashMap<String, Vec<Listed>>,
+/// A call, split into the name of its function and the names before that.
+pub struct CalledName<'a> {
+    pub function: &'a str,
+    /// In their [`plain`] form.
+    pub owners: Vec<String>,
+    is_relative: bool,
 }
 
-#[derive(Clone)]
-struct Listed {
-    path: Rc<str>,
-    language: Language,
-}
+impl<'a> CalledName<'a> {
+    pub fn of(dotted: &'a str) -> Option<Self> {
+        let mut parts: Vec<&str> = dotted.split(['.', '/', '\\']).filter(|part| !part.is_empty()).collect();
+        parts.pop_if(|last| *last == "new");
+        let function = parts.pop()?;
+        Some(Self { function, owners: parts.into_iter().map(plain).collect(), is_relative: dotted.starts_with('.') })
+    }
 
-/// A file that may hold the function of a call.
-pub struct Target {
-    pub path: Rc<str>,
-    function: String,
-    /// The parts of the call's name before the function's, in their plain form.
-    owners: Rc<[String]>,
+    /// What its file may be called, the likeliest first.
+    fn file_names(&self, language: Language) -> Vec<String> {
+        let is_class = self.function.starts_with(char::is_uppercase) && language != Language::Go;
+        let mut names = Vec::from_iter((is_class || self.is_relative).then(|| plain(self.function)));
+        for (place, owner) in self.owners.iter().enumerate().rev() {
+            // `users.service` is two parts of a name, and one file.
+            names.extend(place.checked_sub(1).map(|before| format!("{}{owner}", self.owners[before])));
+            names.push(owner.clone());
+        }
+        names
+    }
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn new(files: &'a dyn Files, has_others: bool) -> Self {
-        Self { files, has_others, listing: OnceCell::new(), texts: RefCell::default(), modules: RefCell::default() }
+    pub fn new(files: &'a dyn Files, is_change: bool) -> Self {
+        Self { files, is_change, texts: RefCell::default(), parsed: RefCell::default() }
     }
 
-    pub(super) fn has_others(&self) -> bool {
-        self.has_others
+    pub(super) fn text(&self, path: &Arc<str>) -> Option<Rc<str>> {
+        let read = || self.files.read(path).filter(|text| text.len() <= LARGEST_NEIGHBOUR).map(Rc::from);
+        self.texts.borrow_mut().entry(path.clone()).or_insert_with(read).clone()
     }
 
-    /// The likeliest first. `callee` is a dotted name.
-    pub(super) fn targets(&self, from: &str, importer: &Source<'_>, callee: &str, work: &Work<'_>) -> Result<Vec<Target>, Exhausted> {
-        if !self.has_others {
-            return Ok(Vec::new());
-        }
-        let listing = self.listing.get_or_init(|| Listing::of(self.files.paths()));
-        let mut parts: Vec<&str> = callee.split(['.', '/', '\\']).filter(|part| !part.is_empty()).collect();
-        parts.pop_if(|last| *last == "new");
-        let Some((&function, owners)) = parts.split_last() else { return Ok(Vec::new()) };
-        let owners: Rc<[String]> = owners.iter().map(|part| plain(part)).collect();
-
-        let is_relative = callee.starts_with('.');
-        let is_class = function.starts_with(char::is_uppercase) && importer.language != Language::Go;
-        let mut names: Vec<String> = Vec::from_iter((is_class || is_relative).then(|| plain(function)));
-        for (place, owner) in owners.iter().enumerate().rev() {
-            // `users.service` is two parts of a name, and one file.
-            names.extend(place.checked_sub(1).map(|before| format!("{}{owner}", owners[before])));
-            names.push(owner.clone());
-        }
-
-        let mut listed: Vec<&Listed> = Vec::new();
-        for name in &names {
-            let mut namesakes = Vec::from_iter(listing.by_name.get(name).into_iter().flatten());
-            work.spend(200 * (namesakes.len() + 1))?;
-            namesakes.retain(|file| file.language == importer.language);
-            namesakes.sort_by_cached_key(|file| Reverse(closeness(&file.path, from, &owners)));
-            listed.extend(namesakes);
-        }
-        if owners.is_empty() || importer.language == Language::Go {
-            listed.extend(listing.sharing_names_with(from, importer, work)?);
-        }
-
-        let others = listed.into_iter().filter(|file| *file.path != *from).take(MOST_TARGETS);
-        let target = |file: &Listed| Target { path: file.path.clone(), function: function.to_owned(), owners: owners.clone() };
-        Ok(others.map(target).collect())
-    }
-
-    /// `summarise` is called once for a file, and only if the function's name stands in it.
-    pub(super) fn module(
+    pub(super) fn parsed(
         &self,
-        target: &Target,
-        summarise: impl FnOnce(&str) -> Result<Option<Module>, Exhausted>,
-    ) -> Result<Option<Rc<Module>>, Exhausted> {
-        if let Some(known) = self.modules.borrow().get(&target.path) {
-            return Ok(known.clone());
+        path: &Arc<str>,
+        parse: impl FnOnce(Rc<str>) -> Result<OtherFile, Exhausted>,
+    ) -> Result<Option<Rc<OtherFile>>, Exhausted> {
+        if let Some(file) = self.parsed.borrow().get(path) {
+            return Ok(Some(file.clone()));
         }
-        let read = || self.files.read(&target.path).filter(|text| text.len() <= LARGEST_IMPORT).map(Rc::from);
-        let text = self.texts.borrow_mut().entry(target.path.clone()).or_insert_with(read).clone();
-        let Some(text) = text.filter(|text| text.contains(&target.function)) else { return Ok(None) };
-
-        self.modules.borrow_mut().insert(target.path.clone(), None);
-        let summarised = summarise(&text);
-        self.modules.borrow_mut().remove(&target.path);
-        let module = summarised?.map(Rc::new);
-        self.modules.borrow_mut().extend(module.clone().map(|module| (target.path.clone(), Some(module))));
-        Ok(module)
+        let Some(text) = self.text(path) else { return Ok(None) };
+        let file = Rc::new(parse(text)?);
+        self.parsed.borrow_mut().insert(path.clone(), file.clone());
+        Ok(Some(file))
     }
-}
 
-impl Target {
-    pub(super) fn function_in(&self, module: &Module, arguments: usize) -> Option<Rc<Summary>> {
-        let find = |fits: &dyn Fn(Option<&str>) -> bool| module.find(&self.function, arguments, fits);
-        let is_named = |class: &str| class == self.function || self.owners.contains(&plain(class));
-        find(&|class| class.is_some_and(is_named))
-            .or_else(|| find(&|class| class.is_none()))
-            .or_else(|| find(&|_| !self.owners.is_empty()))
+    /// The files that may define what a text calls, the likeliest first.
+    pub(super) fn targets(
+        &self,
+        from: &str,
+        importer: &Source<'_>,
+        called: &CalledName<'_>,
+        work: &Work<'_>,
+    ) -> Result<Vec<Arc<str>>, Exhausted> {
+        let language = importer.language;
+        let mut names = called.file_names(language);
+        if language == Language::Php && called.owners.is_empty() {
+            names.extend(included_names(importer.text));
+        }
+
+        let listings = self.files.listings();
+        let is_candidate = |file: &&Listed| file.language == language && *file.path != *from;
+        let mut targets: Vec<&Listed> = Vec::new();
+        for name in &names {
+            let mut namesakes = Vec::from_iter(listings.iter().flat_map(|it| it.named(name)).filter(is_candidate));
+            work.spend(200 * (namesakes.len() + 1))?;
+            namesakes.sort_by_cached_key(|file| Reverse(closeness(&file.path, from, &called.owners)));
+            targets.extend(namesakes.into_iter().take(MOST_TARGETS));
+        }
+        if language == Language::Go {
+            let near = listings.iter().flat_map(|listing| listing.around(from, MOST_TARGETS / 2));
+            targets.extend(near.filter(is_candidate).filter(|file| folder_of(&file.path) == folder_of(from)));
+        }
+
+        let mut paths = Vec::new();
+        for file in targets.into_iter().take(2 * MOST_TARGETS) {
+            let Some(text) = self.text(&file.path) else { continue };
+            work.watch_clock(text.len() / 8)?;
+            if may_define(&text, called.function) && !paths.contains(&file.path) {
+                paths.push(file.path.clone());
+            }
+        }
+        Ok(paths)
     }
-}
 
-impl Listing {
-    fn of(paths: Vec<String>) -> Self {
-        let mut listing = Self::default();
-        for path in paths {
-            let language = Language::detect(None, Some(&path), "");
-            if !language.is_programming() || crate::paths::is_test_path(&path) {
+    /// Of the files near a function's own, those that name both it and its module.
+    pub(super) fn callers_of(
+        &self,
+        owner: &Owner,
+        language: Language,
+        work: &Work<'_>,
+    ) -> Result<Vec<Arc<str>>, Exhausted> {
+        let module_names = names_of(&owner.path, language);
+        let mut callers = Vec::new();
+        for file in self.files.listings().into_iter().flat_map(|listing| listing.around(&owner.path, CALLER_REACH)) {
+            let is_other = file.language == language && *file.path != *owner.path;
+            let Some(text) = is_other.then(|| self.text(&file.path)).flatten() else { continue };
+            work.watch_clock(text.len() / 8)?;
+            let is_called = |place: Occurrence<'_>| place.after.starts_with(['(', '.']) && !place.follows_keyword();
+            if !occurrences(&text, &owner.function).any(is_called) {
                 continue;
             }
-            let file = Listed { path: path.as_str().into(), language };
-            for name in names_of(&path, language) {
-                listing.by_name.entry(name).or_default().push(file.clone());
+            let is_same_package = language == Language::Go && folder_of(&file.path) == folder_of(&owner.path);
+            let words = text.to_ascii_lowercase().replace(['_', '-', '.'], "");
+            if is_same_package || module_names.iter().any(|name| words.contains(name)) {
+                callers.push(file.path.clone());
             }
-            listing.by_folder.entry(folder_of(&path).to_owned()).or_default().push(file);
         }
-        listing
-    }
-
-    /// The files whose functions a text calls with no name before them: its package, or those that it includes.
-    fn sharing_names_with(&self, from: &str, importer: &Source<'_>, work: &Work<'_>) -> Result<Vec<&Listed>, Exhausted> {
-        let mut files = Vec::new();
-        match importer.language {
-            Language::Go => files.extend(self.by_folder.get(folder_of(from)).into_iter().flatten().take(MOST_TARGETS)),
-            Language::Php => {
-                let head = &importer.text[..importer.text.floor_char_boundary(4096)];
-                work.spend(head.len())?;
-                for (end, _) in head.match_indices(".php").take(MOST_TARGETS) {
-                    let name = head[..end].rsplit(['/', '\'', '"']).next().unwrap_or_default();
-                    files.extend(self.by_name.get(&plain(name)).into_iter().flatten().take(MOST_TARGETS));
-                }
-                files.sort_by_key(|file| Reverse(closeness(&file.path, from, &[])));
-            }
-            _ => {}
-        }
-        files.retain(|file| file.language == importer.language);
-        Ok(files)
+        Ok(callers)
     }
 }
 
-/// A class is also called by the name of the interface that it implements.
-fn names_of(path: &str, language: Language) -> Vec<String> {
-    let file = path.rsplit('/').next().unwrap_or_default();
-    let name = plain(file.rsplit_once('.').map_or(file, |(stem, _)| stem));
-    let mut names = Vec::new();
-    if language == Language::Go || FOLDER_FILES.contains(&name.as_str()) {
-        names.push(plain(folder_of(path).rsplit('/').next().unwrap_or_default()));
-    }
-    match language {
-        Language::Java => names.extend(name.strip_suffix("impl").map(str::to_owned)),
-        Language::CSharp => names.push(format!("i{name}")),
-        _ => {}
-    }
-    if !names.contains(&name) {
-        names.push(name);
-    }
-    names
+/// A whole word in a text.
+struct Occurrence<'t> {
+    before: &'t str,
+    after: &'t str,
 }
 
-/// `user_service`, `user-service` and `UserService` are one name.
-fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+impl Occurrence<'_> {
+    fn follows_keyword(&self) -> bool {
+        ["def ", "def self.", "fn ", "fun ", "func ", "function ", "class "]
+            .iter()
+            .any(|word| self.before.ends_with(word))
+    }
 }
 
-fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+fn occurrences<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = Occurrence<'t>> {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let places = memchr::memmem::find_iter(text.as_bytes(), word);
+    let around = places.map(|at| Occurrence { before: &text[..at], after: &text[at + word.len()..] });
+    around.filter(move |it| !it.before.ends_with(is_in_word) && !it.after.starts_with(is_in_word))
+}
+
+/// Most files that have a function's name only call it, which shows without parsing them.
+fn may_define(text: &str, function: &str) -> bool {
+    let is_definition = |place: Occurrence<'_>| {
+        let line_before = crate::text::end_of(place.before, 120).rsplit('\n').next().unwrap_or_default();
+        let is_assigned = place.after.trim_start_matches(' ').starts_with(['=', ':']);
+        let is_method = !line_before.ends_with('.') && !line_before.contains(['=', '"', '\'', '#']);
+        place.follows_keyword() || is_assigned || is_method && place.after.starts_with(['(', '<'])
+    };
+    occurrences(text, function).any(is_definition)
+}
+
+fn included_names(php: &str) -> impl Iterator<Item = String> {
+    let head = &php[..php.floor_char_boundary(INCLUDES_BYTES)];
+    let name = |(end, _)| plain(head[..end].rsplit(['/', '\'', '"']).next().unwrap_or_default());
+    head.match_indices(".php").take(MOST_TARGETS).map(name)
 }
 
 /// How many folders a file shares with the caller, plus how many of its folders the call names.

@@ -74,8 +74,14 @@ pub enum Node<'a> {
     Class(&'a str, Box<Node<'a>>),
     /// In order. Its value is that of the last.
     Sequence(Vec<Node<'a>>),
-    /// Code that may or may not run, such as a loop's body or a handler.
-    Maybe(Box<Node<'a>>),
+    /// An [`Each`](Self::Each) or nothing, and the body.
+    Loop(Box<Node<'a>>, Box<Node<'a>>),
+    /// It runs if the statements before it throw.
+    Handler(Box<Node<'a>>),
+    /// Code whose variables and proofs end with it, as a comprehension's do.
+    Scope(Box<Node<'a>>),
+    /// A collection whose items become arguments.
+    Spread(Box<Node<'a>>),
     /// Something else, whose value may come from any of its parts.
     Mixture(Vec<Node<'a>>),
     Return(Box<Node<'a>>),
@@ -89,10 +95,15 @@ impl<'a> Node<'a> {
         let children: Vec<&'a Self> = match self {
             Self::Nothing | Self::Text(_) | Self::Atom(_) | Self::Name(_) => return,
             Self::Throw | Self::Continue | Self::Break => return,
-            Self::Member(inner, _) | Self::Not(inner) | Self::Reference(inner) | Self::Maybe(inner) => return visit(inner),
-            Self::Test(_, inner) | Self::Cast(_, inner) | Self::Class(_, inner) | Self::Return(inner) => return visit(inner),
+            Self::Member(inner, _) | Self::Not(inner) | Self::Reference(inner) | Self::Spread(inner) => {
+                return visit(inner);
+            }
+            Self::Handler(inner) | Self::Scope(inner) => return visit(inner),
+            Self::Test(_, inner) | Self::Cast(_, inner) | Self::Class(_, inner) | Self::Return(inner) => {
+                return visit(inner);
+            }
             Self::Function(function) => return visit(&function.body),
-            Self::Index(first, second) | Self::Each(first, second) => vec![first, second],
+            Self::Index(first, second) | Self::Each(first, second) | Self::Loop(first, second) => vec![first, second],
             Self::Template(parts) | Self::Operation(_, parts) | Self::Sequence(parts) | Self::Mixture(parts) => {
                 parts.iter().collect()
             }

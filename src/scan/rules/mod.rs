@@ -61,6 +61,7 @@ impl Rules {
     /// Every rule, whatever its check.
     pub fn list(&self) -> impl Iterator<Item = About<'_>> {
         let secrets = self.secrets.iter().map(SecretRule::about);
-        secrets.chain(self.weaknesses.iter().map(UnsafeRule::about)).chain(self.commands.iter().map(CommandRule::about))
+        let weaknesses = self.weaknesses.iter().map(UnsafeRule::about);
+        secrets.chain(weaknesses).chain(self.commands.iter().map(CommandRule::about))
     }
 }

@@ -138,6 +138,8 @@ pub struct UnsafeRule {
     pub message: String,
     pub fix: String,
     #[serde(default)]
+    pub reports_hidden_text: bool,
+    #[serde(default)]
     pub harmful: Vec<String>,
     pub syntax: Option<Syntax>,
     #[serde(default)]
@@ -268,6 +270,7 @@ pub struct Flow {
     pub sources: Names,
     pub parameters: Option<Pattern>,
     pub handlers: Option<Pattern>,
+    pub safe_parameters: Option<Pattern>,
     pub keywords: Vec<String>,
     pub sanitisers: Names,
     pub parsers: Names,

@@ -43,8 +43,8 @@ impl Rules {
         keyed("flow", &self.flows).try_for_each(|(key, flow)| {
             let needs_keywords = flow.parameters.is_some() || flow.handlers.is_some();
             keywords(&key, &flow.keywords, needs_keywords)?;
-            let patterns = [&flow.parameters, &flow.handlers, &flow.guards].map(Option::as_ref);
-            compile(&key, ["parameters", "handlers", "guards"].into_iter().zip(patterns))
+            let patterns = [&flow.parameters, &flow.handlers, &flow.safe_parameters, &flow.guards].map(Option::as_ref);
+            compile(&key, ["parameters", "handlers", "safe_parameters", "guards"].into_iter().zip(patterns))
         })
     }
 }

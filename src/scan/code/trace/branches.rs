@@ -33,8 +33,12 @@ impl<'a> Interpreter<'a> {
 
     /// Runs two ways from the same state, and merges what comes out of them.
     pub fn either(&mut self, first: impl FnOnce(&mut Self) -> Value, second: impl FnOnce(&mut Self) -> Value) -> Value {
-        let (first_value, first) = self.in_layer(first);
-        let (second_value, second) = self.in_layer(second);
+        let first = self.in_layer(first);
+        let second = self.in_layer(second);
+        self.join(first, second)
+    }
+
+    pub fn join(&mut self, (first_value, first): (Value, Layer), (second_value, second): (Value, Layer)) -> Value {
         match (first.has_left, second.has_left) {
             (true, false) => {
                 self.state.keep(second);
@@ -55,9 +59,13 @@ impl<'a> Interpreter<'a> {
         self.state.open();
         let value = run(self);
         let layer = self.state.close();
+        self.spend_on(&layer);
+        (layer.proven(value), layer)
+    }
+
+    pub fn spend_on(&mut self, layer: &Layer) {
         let sizes = layer.variables.values().map(|value| STEPS_PER_CHANGE + value.steps_to_use());
         self.spend(sizes.sum::<usize>() + layer.proofs.len() * STEPS_PER_CHANGE);
-        (layer.proven(value), layer)
     }
 
     pub fn switch(&mut self, subject: &'a Node<'a>, cases: &'a [Case<'a>]) -> Value {

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use super::interpret::{Interpreter, Pass};
 use super::library::{Effect, effect};
 use super::proof::Proof;
-use super::summary::Summary;
-use super::taint::{Input, Origin, Sinks, Taint};
+use super::summary::{Declared, Summary};
+use super::taint::{Input, Origin, Sinks};
 use super::value::{Entry, Exact, Value};
 use super::variables::{extended, is_constant_name, path_of, typed};
 use crate::scan::Language;
+use crate::scan::code::Reading;
 use crate::scan::code::lookup::FlowList;
 use crate::scan::code::tree::{Call, Node};
 use crate::scan::words::Words;
@@ -21,6 +22,7 @@ static MODULES: Words = Words::new(
 );
 /// How the names of calls start that fetch something from outside, whatever they are given.
 static READERS: Words = Words::new("get read recv input raw_input fetch load env next prompt ask find query lookup");
+static LOOKUPS: Words = Words::new("get find fetch query where select search lookup filter first create execute");
 /// Their callbacks get the items of their receivers.
 static ITERATORS: Words = Words::new("map flatMap forEach each each_with_index collect filter Select ForEach then");
 
@@ -44,10 +46,18 @@ impl Evaluated<'_> {
     }
 
     /// What a parameter gets. A default value is taken to be safe.
-    pub fn argument(&self, position: usize, name: &str) -> Value {
-        let by_name = self.arguments.iter().find(|argument| argument.key.as_deref() == Some(name));
+    pub fn argument(&self, position: usize, parameter: &Declared) -> Value {
+        if parameter.takes_the_rest {
+            let rest = self.arguments.iter().enumerate().filter(|(place, it)| *place >= position || it.key.is_some());
+            return Value::collection(rest.map(|(_, argument)| argument.clone()).collect());
+        }
+        let by_name = self.arguments.iter().find(|argument| argument.key.as_deref() == Some(&parameter.name));
         let by_position = || self.arguments.get(position).filter(|argument| argument.key.is_none());
-        by_name.or_else(by_position).map_or_else(Value::safe, |argument| argument.value.clone())
+        let by_spreading = || {
+            let spread = self.call.arguments.iter().rposition(|it| matches!(it.value, Node::Spread(_)))?;
+            self.arguments.get(spread)
+        };
+        by_name.or_else(by_position).or_else(by_spreading).map_or_else(Value::safe, |argument| argument.value.clone())
     }
 }
 
@@ -78,17 +88,21 @@ impl<'a> Interpreter<'a> {
         let arguments = self.arguments(call, &callee);
         let receiver = callee.object.take().filter(|object| !self.is_namespace(object, callee.name));
         let evaluated = Evaluated { call, name: callee.name, receiver, arguments };
-        self.judge_call(callee.paths(), &evaluated);
+        // In `compile(template)(values)`, the values do not go to `compile`.
+        let calls_a_result =
+            matches!(node, Node::Call(inner) if !path_of(&inner.callee).is_some_and(|it| it.ends_with("promisify")));
+        if !calls_a_result {
+            self.judge_call(callee.paths(), &evaluated);
+        }
 
-        let rules = self.file.analysis.rules;
-        let value = self
-            .result(&callee, &evaluated)
-            .cleared_for(&self.lookup.sanitisers.holding(rules, callee.paths()))
-            .prepared_for(&self.lookup.preparers.holding(rules, callee.paths()));
+        let value = self.result(&callee, &evaluated);
+        let value = self.as_rules_say(value, &callee, &evaluated);
         let path = match (callee.name, evaluated.arguments.first()) {
             ("require" | "__import__", Some(module)) => Some(module.value.text().trim_start_matches("node:").into()),
             ("promisify", Some(function)) => function.value.path.clone(),
-            _ if matches!(effect(callee.name), Some(Effect::Append)) && evaluated.receiver.is_some() => value.path.clone(),
+            _ if matches!(effect(callee.name), Some(Effect::Append)) && evaluated.receiver.is_some() => {
+                value.path.clone()
+            }
             _ if self.own_function(&callee, &evaluated).is_some() && value.path.is_some() => value.path.clone(),
             _ => callee.resolved.or(callee.written).map(Into::into),
         };
@@ -106,7 +120,13 @@ impl<'a> Interpreter<'a> {
         }
         let value = self.eval(node);
         let name = if let Node::Name(name) = node { *name } else { "" };
-        Callee { name, object: None, written, resolved: value.path.as_deref().map(str::to_owned), summary: value.summary }
+        Callee {
+            name,
+            object: None,
+            written,
+            resolved: value.path.as_deref().map(str::to_owned),
+            summary: value.summary,
+        }
     }
 
     fn arguments(&mut self, call: &'a Call<'a>, callee: &Callee<'a>) -> Vec<Entry> {
@@ -152,7 +172,8 @@ impl<'a> Interpreter<'a> {
             root = inner;
         }
         let Node::Name(name) = root else { return false };
-        let is_free = self.state.get(name).is_none() && path_of(object.node).is_some_and(|it| self.state.get(&it).is_none());
+        let is_free =
+            self.state.get(name).is_none() && path_of(object.node).is_some_and(|it| self.state.get(&it).is_none());
         let is_text_method = matches!(method, "format" | "get" | "replace" | "formatted" | "concat" | "fetch");
         let is_class = name.starts_with(char::is_uppercase) && !(is_constant_name(name) && is_text_method);
         is_free && !object.value.is_request() && (is_class || MODULES.hold(name))
@@ -174,13 +195,24 @@ impl<'a> Interpreter<'a> {
             return Value::safe();
         }
 
-        let mut value = self.own_function(callee, evaluated).map(|summary| self.apply(&summary, evaluated));
-        if value.is_none() && !self.is_listed(FlowList::Stored, callee) {
+        let trusted = self.lookup.sanitisers.holding(self.file.analysis.rules, callee.paths());
+        let mut summary = self.own_function(callee, evaluated);
+        if summary.is_some() && self.pass == Pass::Flows {
+            self.followed_calls.insert(evaluated.call.name_at);
+        }
+        // A module of the program's own may have a function called `list` or `format`.
+        let is_imported = self.is_imported(callee);
+        if summary.is_none() && is_imported {
+            summary = self.imported_function(callee, evaluated);
+        }
+        let mut value = None;
+        if summary.is_none() && !self.is_listed(FlowList::Stored, callee) {
             value = self.library(evaluated, callee.written.as_deref().unwrap_or_default());
         }
-        if value.is_none() {
-            value = self.imported_function(callee, evaluated).map(|summary| self.apply(&summary, evaluated));
+        if summary.is_none() && value.is_none() && !is_imported {
+            summary = self.imported_function(callee, evaluated);
         }
+        let value = value.or_else(|| summary.map(|summary| self.apply(&summary, evaluated, &trusted)));
         let value = match value {
             Some(value) => value,
             None if self.is_listed(FlowList::Stored, callee) => self.stored(callee, evaluated.call),
@@ -191,10 +223,28 @@ impl<'a> Interpreter<'a> {
         if is_named_sanitiser(callee.name) && value.taints().any(|taint| taint.is_derived) {
             return Value::safe();
         }
-        if self.lookup.own_sources.holding(self.file.analysis.rules, callee.paths()).is_empty() {
-            return value;
+        value
+    }
+
+    fn is_imported(&self, callee: &Callee<'_>) -> bool {
+        let first_name = callee.written.as_deref().and_then(|path| path.split('.').next()).unwrap_or_default();
+        self.file.imports.path_of(first_name).is_some()
+    }
+
+    /// Adds what single rules say of a call's result.
+    fn as_rules_say(&mut self, value: Value, callee: &Callee<'a>, call: &Evaluated<'a>) -> Value {
+        let rules = self.file.analysis.rules;
+        let mut value = value;
+        if value.is_risky() {
+            value = value.cleared_for(&self.lookup.sanitisers.holding(rules, callee.paths()));
+            value = value.prepared_for(&self.lookup.escapers.holding(rules, callee.paths()));
+            // Java's `folder.resolve(name)` only joins, where Python's `path.resolve()` normalises.
+            if call.receiver.is_none() || call.arguments.iter().all(|argument| argument.key.is_some()) {
+                value = value.prepared_for(&self.lookup.normalisers.holding(rules, callee.paths()));
+            }
         }
-        self.source(callee, evaluated, value)
+        let is_own_source = !self.lookup.own_sources.holding(rules, callee.paths()).is_empty();
+        if is_own_source { self.source(callee, call, value) } else { value }
     }
 
     /// A source's first literal argument is part of its name, so that checking one parameter does not clear the others.
@@ -212,23 +262,24 @@ impl<'a> Interpreter<'a> {
         if callee.summary.is_some() {
             return callee.summary.clone();
         }
-        let module = &self.definitions.module;
+        let module = &self.module;
         let count = call.arguments.len();
         let own_class = self.class();
         let Node::Member(object, _) = &call.call.callee else {
-            let has_bare_methods = matches!(self.language, Language::Java | Language::CSharp | Language::Ruby | Language::C);
+            let has_bare_methods = self.language.has_bare_methods();
             let method = module.find(callee.name, count, |class| has_bare_methods && class == own_class);
             let is_function = |class: Option<&str>| has_bare_methods || class.is_none_or(|class| class == callee.name);
             return method.or_else(|| module.find(callee.name, count, is_function));
         };
         match **object {
             Node::Name(class) if callee.name == "new" => module.find(class, count, |own| own == Some(class)),
-            Node::Name(name) if self.is_receiver(name) || name == "exports" => {
-                module.find(callee.name, count, |class| class == own_class).or_else(|| module.find(callee.name, count, |_| true))
-            }
+            Node::Name(name) if self.is_receiver(name) || name == "exports" => module
+                .find(callee.name, count, |class| class == own_class)
+                .or_else(|| module.find(callee.name, count, |_| true)),
             _ => {
                 let has_member = call.receiver.as_ref().is_some_and(|it| it.value.item_named(callee.name).is_some());
-                let is_named = |class: &str| callee.paths().any(|path| path.rsplit('.').skip(1).take(2).any(|part| part == class));
+                let is_named =
+                    |class: &str| callee.paths().any(|path| path.rsplit('.').skip(1).take(2).any(|part| part == class));
                 module.find(callee.name, count, |class| class.map_or(has_member, is_named))
             }
         }
@@ -236,14 +287,24 @@ impl<'a> Interpreter<'a> {
 
     /// Other files are read only where outside data may pass through them.
     fn imported_function(&mut self, callee: &Callee<'a>, call: &Evaluated<'a>) -> Option<Rc<Summary>> {
-        let may_be_outside = |taint: &Taint| {
-            taint.input.origin == Origin::Request
-                || !taint.input.source_for.is_empty()
-                || taint.input.parameter.is_some() && !taint.input.is_whole_receiver()
+        let taints = || call.values().flat_map(Value::taints);
+        let has_request = taints().any(|taint| taint.input.origin == Origin::Request);
+        // As `param("name")` and `read_json(request)` do.
+        let may_read_request = self.language == Language::Php && callee.written.as_deref() == Some(callee.name)
+            || call.arguments.iter().any(|it| matches!(it.value.path.as_deref(), Some("request" | "req")));
+        let is_followed = match self.file.reading {
+            Reading::Check | Reading::Callee => {
+                let has_parameter =
+                    taints().any(|taint| taint.input.parameter.is_some() && !taint.input.is_whole_receiver());
+                has_request || self.file.cues.has_source && (may_read_request || has_parameter && self.is_in_helper())
+            }
+            Reading::Caller { of } => has_request || may_read_request || callee.name == of,
+            Reading::Import { .. } => {
+                has_request
+                    || taints().any(|taint| taint.input.origin == Origin::Unknown && taint.input.parameter.is_some())
+            }
         };
-        let handles_requests = self.file.distance > 0 || !self.file.cues.sources.is_empty();
-        let has_outside_data = call.values().any(|value| value.taints().any(may_be_outside));
-        if self.pass == Pass::Declarations || !handles_requests || !has_outside_data && self.file.distance > 0 {
+        if self.pass == Pass::Declarations || !is_followed {
             return None;
         }
         let path = callee.resolved.as_ref().or(callee.written.as_ref())?;
@@ -251,18 +312,35 @@ impl<'a> Interpreter<'a> {
         self.unless_exhausted(found)
     }
 
+    /// Whether the running function is called in its own file, where it may be given request data.
+    fn is_in_helper(&self) -> bool {
+        self.frames.first().and_then(|frame| frame.name).is_some_and(|name| self.definitions.is_called(name))
+    }
+
     /// An unknown call passes on what it is given, and its result is never taken for a constant.
     fn unknown(&mut self, evaluated: &Evaluated<'a>) -> Value {
         for value in evaluated.values() {
             self.mention(value);
         }
+        let is_keyed = !evaluated.arguments.is_empty() && evaluated.arguments.iter().all(|it| it.key.is_some());
+        if is_keyed && evaluated.name.starts_with(char::is_uppercase) {
+            let Value { items, depth, .. } = Value::collection(evaluated.arguments.clone());
+            return Value { items, depth, ..Value::derived(evaluated.values()) };
+        }
+
         let mut value = Value::derived(evaluated.values());
         let mut built = evaluated.values().filter(|value| value.is_built());
         if let (Some(only), None) = (built.next(), built.next()) {
             value = Value { items: None, test: None, ..only.with_taints_of(&value) };
         }
+        if is_lookup(evaluated) {
+            value = value.doubtful();
+        }
         if evaluated.values().all(Value::is_constant) && !is_pure(evaluated) {
-            value = Value::input(Input::new(Origin::Unknown, &format!("{}@{}", evaluated.name, evaluated.call.name_at)));
+            let name = format!("{}@{}", evaluated.name, evaluated.call.name_at);
+            // What a file's functions find in its variables is their configuration.
+            let origin = if self.pass == Pass::Declarations { Origin::Own } else { Origin::Unknown };
+            value = Value::input(Input { is_result: true, ..Input::new(origin, &name) });
         }
         let unknown = || Value::input(Input::new(Origin::Unknown, &format!("out@{}", evaluated.call.name_at)));
         self.fill_references(evaluated, &if value.is_risky() { value.clone() } else { unknown() });
@@ -280,6 +358,13 @@ impl<'a> Interpreter<'a> {
     }
 }
 
+/// Whether a call seems to use its arguments only to choose what it returns.
+fn is_lookup(call: &Evaluated<'_>) -> bool {
+    let name = call.name.trim_start_matches('_').to_ascii_lowercase();
+    let reads_request = call.receiver.as_ref().is_some_and(|receiver| receiver.value.is_request());
+    !reads_request && name != "getstring" && LOOKUPS.any(|start| name.starts_with(start))
+}
+
 /// Whether a call with constant arguments has a result that depends on nothing else.
 fn is_pure(call: &Evaluated<'_>) -> bool {
     let name = call.name.to_ascii_lowercase();
@@ -294,7 +379,9 @@ fn is_named_sanitiser(name: &str) -> bool {
     // An escaper for a named format is safe for that format only, and the rules list those.
     let is_specific = || {
         let name = name.to_ascii_lowercase();
-        ["html", "xml", "url", "uri", "regex", "java", "ecma", "json", "sql", "shell"].iter().any(|it| name.contains(it))
+        ["html", "xml", "url", "uri", "regex", "java", "ecma", "json", "sql", "shell"]
+            .iter()
+            .any(|it| name.contains(it))
     };
     starts("sanitiz") || starts("sanitis") || starts("escape") && name.len() > "escape".len() && !is_specific()
 }

@@ -24,11 +24,27 @@ static SEARCHES: Words = Words::new(
 );
 /// In lower case. A guard with one of these is true of a bad value.
 const SIGNS_OF_DENIAL: [&str; 12] = [
-    "isnan(", "isabs", "is_abs", "ispathrooted", "strpbrk", "first_not_of", "private", "loopback", "invalid", "unsafe",
-    "blocked", "[^",
+    "isnan(",
+    "isabs",
+    "is_abs",
+    "ispathrooted",
+    "strpbrk",
+    "first_not_of",
+    "private",
+    "loopback",
+    "invalid",
+    "unsafe",
+    "blocked",
+    "[^",
 ];
 /// A guard with one of these may return an error, which is true of a bad value, or a result, which is not.
 const SIGNS_OF_EITHER: [&str; 3] = ["validate", "regexec", "strspn"];
+/// A guard with one of these lets any characters pass.
+const SIGNS_OF_WEAKNESS: [&str; 7] =
+    ["length(", "csrf(", "csrf_token(", "csrftoken(", "(\".*", "nan(parseint(", "nan(parsefloat("];
+const NEGATIVE_OPERATORS: [&str; 6] = ["!=", "!==", "!~", "not in", "!in", "is not"];
+/// The parts of a request that hold many values.
+static GROUPS_OF_VALUES: Words = Words::new("form body query args params json headers GET POST");
 
 impl<'a> Interpreter<'a> {
     pub fn mention(&mut self, value: &Value) {
@@ -61,13 +77,13 @@ impl<'a> Interpreter<'a> {
 
     fn with_guards(&mut self, mut value: Value, text: &str, node: &Node<'_>, mentioned: &[Taint]) -> Value {
         // A comparison has the last word on the test inside it, whose text it repeats.
-        if mentioned.is_empty() || value.test.is_some() && !matches!(node, Node::Call(_)) && is_comparison_of_test(node) {
+        if mentioned.is_empty() || (value.test.is_some() && is_comparison_of_test(node)) {
             return value;
         }
         let Guards { directed, undirected } = self.guards_in(text, mentioned);
         let known = value.test.take().unwrap_or_default();
-        let lower = text.to_ascii_lowercase();
-        let is_negative = matches!(node, Node::Operation("!=" | "!==" | "!~" | "not in" | "is not", _));
+        let lower = self.without_tested_variables(text).to_ascii_lowercase();
+        let is_negative = matches!(node, Node::Operation(operator, _) if NEGATIVE_OPERATORS.contains(operator));
         let is_denial = SIGNS_OF_DENIAL.iter().any(|sign| lower.contains(sign)) && !lower.contains("^[");
 
         let mut test = Test::clone(&known);
@@ -92,11 +108,22 @@ impl<'a> Interpreter<'a> {
         Value { test: (!test.is_empty()).then(|| test.into()), ..value }
     }
 
+    /// What a variable is called says nothing of the test that it is put to.
+    fn without_tested_variables(&self, text: &str) -> String {
+        let is_outside_name = |c: char| !c.is_alphanumeric() && c != '_';
+        let is_tested =
+            |word: &str| self.state.get(word.trim_end_matches(is_outside_name)).is_some_and(Value::is_request);
+        text.split_inclusive(is_outside_name).filter(|word| !is_tested(word)).collect()
+    }
+
     fn guards_in(&mut self, text: &str, mentioned: &[Taint]) -> Guards {
         self.spend(text.len() * 20);
         let rules = self.file.analysis.rules;
         if self.lookup.is_general_guard(rules, text) {
-            return Guards { directed: Proof::of_all(mentioned, &Sinks::All), undirected: Vec::new() };
+            let lower = text.to_ascii_lowercase();
+            let is_weak = SIGNS_OF_WEAKNESS.iter().any(|sign| lower.contains(sign));
+            let tested = mentioned.iter().filter(|taint| !is_weak && !is_all_of_a_request(taint));
+            return Guards { directed: Proof::of_all(tested, &Sinks::All), undirected: Vec::new() };
         }
         let mut directed = Vec::new();
         let if_normalised = self.lookup.prefix_guards.matching(rules, text);
@@ -115,7 +142,8 @@ impl<'a> Interpreter<'a> {
         let (value, mentioned) = self.eval_mentioning(inner);
         let callee = text.split_inclusive('(').next().unwrap_or_default();
         if !mentioned.is_empty() && may_throw(callee) {
-            let Guards { directed, undirected } = self.guards_in(callee, &mentioned);
+            // A guard among its arguments is not about this call.
+            let Guards { directed, undirected } = self.guards_in(&format!("{callee}_)"), &mentioned);
             self.state.assume(&proof::all_of(&directed, &undirected));
         }
         if is_last { self.with_guards(value, text, inner, &mentioned) } else { value }
@@ -123,9 +151,9 @@ impl<'a> Interpreter<'a> {
 
     /// For `left == right`, `left in right` and their like.
     pub fn comparison(&self, operator: &str, left: &Value, right: &Value) -> Option<Rc<Test>> {
-        let is_negative = matches!(operator, "!=" | "!==" | "not in" | "is not" | "!~");
+        let is_negative = NEGATIVE_OPERATORS.contains(&operator);
         let test = match (operator, &left.test, &right.test) {
-            ("in" | "not in", ..) => self.search(right, left),
+            ("in" | "not in" | "!in", ..) => self.search(right, left),
             (_, Some(test), _) => return Some(self.compared_result(operator, test, right).into()),
             ("==" | "===" | "!=" | "!==", None, Some(test)) => {
                 return Some(self.compared_result(operator, test, left).into());
@@ -137,7 +165,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn compared_result(&self, operator: &str, test: &Test, other: &Value) -> Test {
-        let is_null = !other.is_risky() && !other.is_constant() && other.path.is_none();
+        let is_null = other.may_be_null();
         let stands_for_no = is_null || matches!(other.exact, Exact::Truth(false) | Exact::Number(-1));
         let is_equality = matches!(operator, "==" | "===" | "is");
         match operator {
@@ -190,6 +218,11 @@ fn equality(value: &Value, fixed: &Value) -> Option<Test> {
 /// That a part of an input is harmless says nothing of the rest.
 fn whole_taints(value: &Value) -> impl Iterator<Item = &Taint> {
     value.taints().filter(|taint| !taint.is_derived)
+}
+
+/// A check of a whole form may ask only for a token, or that fields are present.
+fn is_all_of_a_request(taint: &Taint) -> bool {
+    !taint.is_derived && taint.input.name.split_once('.').is_some_and(|(_, part)| GROUPS_OF_VALUES.hold(part))
 }
 
 fn is_comparison_of_test(node: &Node<'_>) -> bool {

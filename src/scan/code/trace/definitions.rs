@@ -1,15 +1,14 @@
 //! The named functions that stand outside any other, and which of them a call means.
 
-use std::rc::Rc;
+use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 
-use super::summary::Summary;
 use crate::scan::code::tree::{Function, Node};
 
-const CONSTRUCTORS: [&str; 4] = ["__init__", "constructor", "initialize", "__construct"];
+const CONSTRUCTORS: [&str; 5] = ["__init__", "init", "constructor", "initialize", "__construct"];
 /// A call is compared with no more functions of its name than this.
-const MOST_NAMESAKES: usize = 32;
+pub const MOST_NAMESAKES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Definition<'a> {
@@ -17,13 +16,20 @@ pub struct Definition<'a> {
     pub class: Option<&'a str>,
 }
 
-impl Definition<'_> {
+impl<'a> Definition<'a> {
     pub fn is_constructor(&self) -> bool {
-        self.function.name.is_some_and(|name| CONSTRUCTORS.contains(&name) || Some(name) == self.class)
+        self.class.is_some()
+            && self.function.name.is_some_and(|name| CONSTRUCTORS.contains(&name) || Some(name) == self.class)
+    }
+
+    pub fn calls(&self, name: &str) -> bool {
+        let mut is_found = false;
+        each_called_name(&self.function.body, &mut |called| is_found |= called == name);
+        is_found
     }
 
     /// A constructor is called by the name of its class.
-    fn called_name(&self) -> &str {
+    pub fn called_name(&self) -> &'a str {
         self.class.filter(|_| self.is_constructor()).or(self.function.name).unwrap_or_default()
     }
 }
@@ -33,25 +39,13 @@ pub struct Definitions<'a> {
     all: Vec<Definition<'a>>,
     /// Where the functions of those start.
     starts: HashSet<usize>,
-    pub module: Module,
-}
-
-/// The summaries of a file's functions. It outlives the file's tree, for the files that import it.
-#[derive(Default)]
-pub struct Module {
-    by_name: HashMap<String, Vec<Summarised>>,
-}
-
-struct Summarised {
-    /// Its place among the definitions.
-    number: usize,
-    class: Option<String>,
-    summary: Rc<Summary>,
+    root: Option<&'a Node<'a>>,
+    called_names: OnceCell<HashSet<&'a str>>,
 }
 
 impl<'a> Definitions<'a> {
     pub fn of(root: &'a Node<'a>) -> Self {
-        let mut definitions = Self::default();
+        let mut definitions = Self { root: Some(root), ..Self::default() };
         definitions.collect(root, None);
         definitions
     }
@@ -68,6 +62,40 @@ impl<'a> Definitions<'a> {
         }
     }
 
+    pub fn is_called(&self, name: &str) -> bool {
+        let collect = || {
+            let mut names = HashSet::default();
+            if let Some(root) = self.root {
+                each_called_name(root, &mut |name| names.extend([name]));
+            }
+            names
+        };
+        self.called_names.get_or_init(collect).contains(name)
+    }
+
+    /// The names that are passed as arguments, kept in a table, or called anywhere but at these offsets.
+    pub fn names_used_beside(&self, followed_calls: &HashSet<usize>) -> HashSet<&'a str> {
+        let mut names = HashSet::default();
+        let mut nodes = Vec::from_iter(self.root);
+        while let Some(node) = nodes.pop() {
+            let items = match node {
+                Node::Call(call) => {
+                    names.extend(last_name(&call.callee).filter(|_| !followed_calls.contains(&call.name_at)));
+                    &call.arguments[..]
+                }
+                Node::Collection(items) => items,
+                _ => &[],
+            };
+            for item in items {
+                // An item under its own name is an export, and its callers are looked for in other files.
+                let key = item.key.as_ref().map(|(key, _)| *key);
+                names.extend(last_name(&item.value).filter(|&name| Some(name) != key));
+            }
+            node.for_each_child(&mut |child| nodes.push(child));
+        }
+        names
+    }
+
     pub fn holds(&self, function: &Function<'_>) -> bool {
         self.starts.contains(&function.start)
     }
@@ -76,17 +104,21 @@ impl<'a> Definitions<'a> {
         self.all[number]
     }
 
-    /// Their numbers, with constructors first, and each after those that it calls unless they call it back.
-    pub fn callees_first(&self) -> Vec<usize> {
+    /// The numbers of those that are wanted, of their classes' constructors and of all that those call. Each comes after
+    /// its callees, unless they call it back.
+    pub fn callees_first(&self, is_wanted: impl Fn(&Definition<'a>) -> bool) -> Vec<usize> {
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::default();
         for (number, definition) in self.all.iter().enumerate() {
             by_name.entry(definition.called_name()).or_default().push(number);
         }
-        let (constructors, others): (Vec<usize>, Vec<usize>) =
-            (0..self.all.len()).partition(|&number| self.all[number].is_constructor());
+        let others: Vec<usize> = (0..self.all.len()).filter(|&number| is_wanted(&self.all[number])).collect();
+        let classes: HashSet<Option<&str>> = others.iter().map(|&number| self.all[number].class).collect();
+        let makes_one =
+            |&number: &usize| self.all[number].is_constructor() && classes.contains(&self.all[number].class);
+        let constructors = (0..self.all.len()).filter(makes_one);
 
         // A chain of calls can be longer than the stack is deep.
-        let mut pending: Vec<Visit> = constructors.into_iter().chain(others).rev().map(Visit::Enter).collect();
+        let mut pending: Vec<Visit> = constructors.chain(others).rev().map(Visit::Enter).collect();
         let mut is_entered = vec![false; self.all.len()];
         let mut order = Vec::new();
         while let Some(visit) = pending.pop() {
@@ -105,20 +137,10 @@ impl<'a> Definitions<'a> {
         }
         order
     }
+}
 
-    pub fn set_summary(&mut self, number: usize, summary: Rc<Summary>) {
-        let definition = self.all[number];
-        let namesakes = self.module.by_name.entry(definition.called_name().to_owned()).or_default();
-        if let Some(known) = namesakes.iter_mut().find(|known| known.number == number) {
-            known.summary = summary;
-        } else if namesakes.len() < MOST_NAMESAKES {
-            namesakes.push(Summarised { number, class: definition.class.map(str::to_owned), summary });
-        }
-    }
-
-    pub fn into_module(self) -> Module {
-        self.module
-    }
+fn last_name<'a>(node: &Node<'a>) -> Option<&'a str> {
+    if let Node::Name(name) | Node::Member(_, name) = node { Some(name) } else { None }
 }
 
 enum Visit {
@@ -135,13 +157,4 @@ fn each_called_name<'a>(node: &'a Node<'a>, found: &mut impl FnMut(&'a str)) {
         }
     }
     node.for_each_child(&mut |child| each_called_name(child, found));
-}
-
-impl Module {
-    /// Of the functions with this name in a class that fits, the one that takes so many arguments, or else the first.
-    pub fn find(&self, name: &str, arguments: usize, fits: impl Fn(Option<&str>) -> bool) -> Option<Rc<Summary>> {
-        let fitting = || self.by_name.get(name).into_iter().flatten().filter(|it| fits(it.class.as_deref()));
-        let best = fitting().find(|it| it.summary.parameter_names.len() == arguments).or_else(|| fitting().next());
-        best.map(|it| it.summary.clone())
-    }
 }

@@ -2,17 +2,21 @@
 
 use std::rc::Rc;
 
+use super::definitions::Definition;
 use super::interpret::{Interpreter, Pass};
 use super::proof::{self, Proof, Test};
 use super::sinks::Pending;
 use super::state::Layer;
-use super::summary::Summary;
+use super::summary::{Declared, Summary};
 use super::taint::{FunctionId, Input, Origin, Parameter, Slot};
 use super::value::{Entry, Value};
 use super::variables::{path_of, typed};
 use crate::scan::Language;
+use crate::scan::code::Reading;
 use crate::scan::code::tree::{self, Function};
 
+/// Each return of a function looks through its proofs so far.
+const MOST_PROOFS_READ: usize = 64;
 const RECEIVERS: [&str; 4] = ["self", "this", "cls", "static"];
 
 /// A function that is running.
@@ -21,6 +25,8 @@ pub struct Frame<'a> {
     /// That of its own layer of the state.
     pub depth: usize,
     pub class: Option<&'a str>,
+    /// That by which it is called, if it stands outside any other function.
+    pub name: Option<&'a str>,
     /// What Go's method calls its object.
     receiver_name: Option<&'a str>,
     /// All its results so far.
@@ -52,10 +58,20 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn summarise_definitions(&mut self) {
-        for number in self.definitions.callees_first() {
+        let reading = self.file.reading;
+        let is_wanted = |definition: &Definition<'_>| match reading {
+            Reading::Check | Reading::Callee => true,
+            Reading::Caller { of } => definition.calls(of),
+            Reading::Import { function, .. } => definition.called_name() == function,
+        };
+        for number in self.definitions.callees_first(is_wanted) {
             let definition = self.definitions.get(number);
-            let summary = self.summarise(definition.function, definition.class, definition.is_constructor());
-            self.definitions.set_summary(number, summary);
+            // A run for an importer has not counted the calls that pass nothing of interest to that.
+            let must_count_calls = matches!(reading, Reading::Caller { .. }) && is_wanted(&definition);
+            if must_count_calls || !self.module.summarised.contains(&number) {
+                let summary = self.summarise(definition.function, Some(definition));
+                self.module.set_summary(number, definition, summary);
+            }
         }
     }
 
@@ -64,20 +80,22 @@ impl<'a> Interpreter<'a> {
         if self.pass == Pass::Declarations || self.definitions.holds(function) {
             return Value::safe();
         }
-        let value = Value { summary: Some(self.summarise(function, None, false)), ..Value::safe() };
+        let value = Value { summary: Some(self.summarise(function, None)), ..Value::safe() };
         if let Some(name) = function.name {
             self.state.set(name, value.clone());
         }
         value
     }
 
-    fn summarise(&mut self, function: &'a Function<'a>, class: Option<&'a str>, is_constructor: bool) -> Rc<Summary> {
+    fn summarise(&mut self, function: &'a Function<'a>, definition: Option<Definition<'a>>) -> Rc<Summary> {
         let mentioned = self.mentioned.take();
-        let (mut frame, layer) = self.run_body(function, class, &[], is_constructor);
+        let (mut frame, layer) = self.run_body(function, definition, &[]);
         self.mentioned = mentioned;
 
+        // A method that only throws is more often one that a subclass replaces.
+        let never_returns = frame.returned.is_none() && frame.class.is_none();
         let mut returned = frame.returned.take().unwrap_or_else(Value::safe);
-        if is_constructor {
+        if definition.is_some_and(|it| it.is_constructor()) {
             returned = object_of(&layer);
         }
         let proved = frame.proved.unwrap_or_default();
@@ -90,8 +108,19 @@ impl<'a> Interpreter<'a> {
         if test.if_true.len() == proved.len() && test.if_false.len() == proved.len() {
             test.undirected = proof::all_of(&test.undirected, &frame.at_last_return);
         }
-        let parameter_names = declared_parameters(function).map(|it| path_of(&it.target).unwrap_or_default()).collect();
-        Rc::new(Summary { function: frame.id, parameter_names, returned, test, proved, pending: frame.pending })
+        let declared = |parameter: &tree::Parameter<'_>| Declared {
+            name: path_of(&parameter.target).unwrap_or_default(),
+            takes_the_rest: parameter.declaration.starts_with('*') || parameter.declaration.contains("..."),
+        };
+        Rc::new(Summary {
+            function: frame.id,
+            parameters: declared_parameters(function).map(declared).collect(),
+            returned,
+            test,
+            proved,
+            never_returns,
+            pending: frame.pending,
+        })
     }
 
     /// Parameters without an argument are inputs. Its changes to the variables around it are kept.
@@ -99,7 +128,7 @@ impl<'a> Interpreter<'a> {
         if self.pass == Pass::Declarations {
             return Value::safe();
         }
-        let (frame, mut layer) = self.run_body(function, None, arguments, false);
+        let (frame, mut layer) = self.run_body(function, None, arguments);
         let is_parameter =
             |name: &str| function.parameters.iter().any(|it| path_of(&it.target).is_some_and(|own| own == name));
         layer.variables.retain(|name, _| self.state.get(name).is_some() && !is_parameter(name));
@@ -112,18 +141,17 @@ impl<'a> Interpreter<'a> {
     fn run_body(
         &mut self,
         function: &'a Function<'a>,
-        class: Option<&'a str>,
+        definition: Option<Definition<'a>>,
         arguments: &[Value],
-        is_constructor: bool,
     ) -> (Frame<'a>, Layer) {
         self.spend(function.header.len() * 4);
         let id = FunctionId(self.file.analysis.work.next_number());
         let (_, layer) = self.in_layer(|this| {
-            this.frames.push(Frame::new(id, this.state.depth(), class, function.receiver));
-            this.bind_parameters(function, id, arguments, is_constructor);
+            this.frames.push(Frame::new(id, this.state.depth(), definition, function.receiver));
+            this.bind_parameters(function, id, arguments, definition.is_some_and(|it| it.is_constructor()));
             let last = this.eval(&function.body);
             if !this.state.top.has_left {
-                let is_result = function.is_expression || matches!(this.language, Language::Ruby | Language::Rust);
+                let is_result = function.is_expression || this.language.returns_last_value();
                 this.note_return(&if is_result { last } else { Value::safe() });
             }
             Value::safe()
@@ -131,13 +159,23 @@ impl<'a> Interpreter<'a> {
         (self.frames.pop().unwrap_or_else(|| unreachable!("it was pushed above")), layer)
     }
 
-    fn bind_parameters(&mut self, function: &'a Function<'a>, id: FunctionId, arguments: &[Value], is_constructor: bool) {
+    fn bind_parameters(
+        &mut self,
+        function: &'a Function<'a>,
+        id: FunctionId,
+        arguments: &[Value],
+        is_constructor: bool,
+    ) {
         let rules = self.file.analysis.rules;
         let is_handler = !function.parameters.is_empty() && self.lookup.is_handler(rules, function.header);
+        let safe_names = self.lookup.safe_parameters(rules, function.header);
         for (position, parameter) in declared_parameters(function).enumerate() {
             let name = path_of(&parameter.target).unwrap_or_else(|| format!("parameter{position}"));
-            let is_request = is_handler && !is_injected(parameter)
-                || self.lookup.is_request_parameter(rules, parameter.declaration);
+            if safe_names.contains(&name.as_str()) {
+                self.assign(&parameter.target, Value { path: Some(name.into()), ..Value::safe() });
+                continue;
+            }
+            let is_request = is_handler || self.lookup.is_request_parameter(rules, parameter.declaration);
             let mut input = Input::new(Origin::Unknown, &format!("{name}#{}", id.0));
             let at = self.tree.offset_of_text(parameter.declaration);
             if is_request {
@@ -161,13 +199,14 @@ impl<'a> Interpreter<'a> {
     pub fn note_return(&mut self, value: &Value) {
         let Some(frame) = self.frames.last_mut() else { return };
         let of_parameter = |proof: &&Proof| proof.input.parameter.is_some() || proof.input.origin == Origin::Request;
-        let holding = proof::all_of(&[], &Vec::from_iter(self.state.proofs_since(frame.depth).filter(of_parameter).take(64).cloned()));
+        let proofs = self.state.proofs_since(frame.depth).take(MOST_PROOFS_READ).filter(of_parameter);
+        let holding = proof::all_of(&[], &Vec::from_iter(proofs.cloned()));
         let test = value.test.clone().unwrap_or_default();
         let narrow = |known: &mut Option<Vec<Proof>>, now: Vec<Proof>| {
             *known = Some(known.as_ref().map_or(now.clone(), |known| proof::common_to(known, &now)));
         };
 
-        let is_null = !value.is_risky() && !value.is_constant() && value.test.is_none() && value.path.is_none();
+        let is_null = value.may_be_null() && value.test.is_none();
         let is_false = value.is_true() == Some(false) || is_null && self.language != Language::Go;
         if !is_false {
             narrow(&mut frame.if_true, proof::all_of(&holding, &test.if_true));
@@ -176,7 +215,9 @@ impl<'a> Interpreter<'a> {
             narrow(&mut frame.if_false, proof::all_of(&holding, &test.if_false));
         }
         narrow(&mut frame.proved, holding.clone());
-        frame.at_last_return = holding;
+        let last = value.entries().last().map_or(value, |entry| &entry.value);
+        let reports_no_error = last.may_be_null() || last.is_constant() && last.text().is_empty();
+        frame.at_last_return = if reports_no_error { holding } else { Vec::new() };
 
         let merged = frame.returned.as_ref().map_or_else(|| value.clone(), |earlier| earlier.either(value));
         frame.returned = Some(Value { test: value.test.clone(), ..merged });
@@ -184,11 +225,12 @@ impl<'a> Interpreter<'a> {
 }
 
 impl<'a> Frame<'a> {
-    fn new(id: FunctionId, depth: usize, class: Option<&'a str>, receiver_name: Option<&'a str>) -> Self {
+    fn new(id: FunctionId, depth: usize, definition: Option<Definition<'a>>, receiver_name: Option<&'a str>) -> Self {
         Self {
             id,
             depth,
-            class,
+            class: definition.and_then(|definition| definition.class),
+            name: definition.map(|definition| definition.called_name()),
             receiver_name,
             returned: None,
             proved: None,
@@ -205,16 +247,12 @@ fn declared_parameters<'a>(function: &'a Function<'a>) -> impl Iterator<Item = &
     function.parameters.iter().filter(|it| !matches!(it.declaration, "self" | "cls" | "&self" | "&mut self"))
 }
 
-/// A handler's framework fills such a parameter with a service or the signed-in user.
-fn is_injected(parameter: &tree::Parameter<'_>) -> bool {
-    ["Depends(", "Security(", "[FromServices"].iter().any(|sign| parameter.declaration.contains(sign))
-}
-
 /// What a constructor makes: the fields that it has set.
 fn object_of(layer: &Layer) -> Value {
     let mut fields = Vec::new();
     for (path, value) in &layer.variables {
-        let field = path.strip_prefix('@').or_else(|| path.strip_prefix("self.")).or_else(|| path.strip_prefix("this."));
+        let field =
+            path.strip_prefix('@').or_else(|| path.strip_prefix("self.")).or_else(|| path.strip_prefix("this."));
         fields.extend(field.map(|field| Entry { key: Some(field.into()), value: value.clone() }));
     }
     fields.sort_by(|a, b| a.key.cmp(&b.key));

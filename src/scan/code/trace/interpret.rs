@@ -3,17 +3,19 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use super::definitions::Definitions;
 use super::functions::Frame;
+use super::loops::Loop;
 use super::sinks::Reached;
 use super::state::State;
 use super::taint::{Place, Taint};
 use super::value::{Entry, Exact, Value};
 use super::variables::typed;
-use super::{File, Module};
+use super::{File, Module, Traced, usage};
 use crate::scan::Language;
+use crate::scan::code::Reading;
 use crate::scan::code::lookup::Lookup;
 use crate::scan::code::tree::{Item, Node, Tree};
 use crate::scan::work::Exhausted;
@@ -41,10 +43,11 @@ pub struct Interpreter<'a> {
     pub state: State,
     /// The functions that are running, the innermost last.
     pub frames: Vec<Frame<'a>>,
-    /// What functions leave in fields and in the file's variables, for others to read.
-    pub shared: HashMap<Rc<str>, Value>,
-    /// The types of fields whose values come from outside their class.
-    pub field_types: HashMap<Rc<str>, Rc<str>>,
+    /// The loops that are running, the innermost last.
+    pub loops: Vec<Loop>,
+    pub module: Module,
+    /// Where the names of the calls stand that were followed into a function of this file.
+    pub followed_calls: HashSet<usize>,
     /// The taints that the condition being read has looked at.
     pub mentioned: Option<Vec<Taint>>,
     pub reached: Vec<Reached>,
@@ -53,7 +56,7 @@ pub struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(file: &'a File<'a>, tree: &'a Tree<'a>, offset: usize) -> Self {
+    pub fn new(file: &'a File<'a>, tree: &'a Tree<'a>, offset: usize, module: Module) -> Self {
         Self {
             file,
             tree,
@@ -64,8 +67,9 @@ impl<'a> Interpreter<'a> {
             definitions: Definitions::of(&tree.root),
             state: State::default(),
             frames: Vec::new(),
-            shared: HashMap::default(),
-            field_types: HashMap::default(),
+            loops: Vec::new(),
+            module,
+            followed_calls: HashSet::default(),
             mentioned: None,
             reached: Vec::new(),
             line_ends: OnceCell::new(),
@@ -73,29 +77,39 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    pub fn run(mut self) -> Result<(Vec<Reached>, Module), Exhausted> {
-        self.eval(&self.tree.root);
-        let declared = std::mem::take(&mut self.state.top.variables);
+    pub fn run(mut self) -> Result<Traced, Exhausted> {
+        if self.module.variables.is_none() {
+            self.eval(&self.tree.root);
+            self.module.variables = Some(std::mem::take(&mut self.state.top.variables));
+        }
         self.pass = Pass::Flows;
+        self.find_flows();
 
         // A function that reads a field may have run before the one that puts request data there.
-        for _ in 0..2 {
+        if matches!(self.file.reading, Reading::Check) && self.module.shared.values().any(Value::is_request) {
             self.reached.clear();
-            self.state = State::default();
-            self.state.top.variables = declared.clone();
-            self.summarise_definitions();
-            self.state = State::default();
-            // A callback can use a variable that is declared below it. Any value of a statement is not there yet.
-            self.state.top.variables = declared.iter().filter(|(_, it)| !it.is_request()).map(|(name, it)| (name.clone(), it.clone())).collect();
-            self.eval(&self.tree.root);
-            if !self.shared.values().any(Value::is_request) {
-                break;
-            }
+            self.module.open_sinks.clear();
+            self.module.summarised.clear();
+            self.find_flows();
         }
-        if self.is_exhausted {
-            return Err(Exhausted);
+        if matches!(self.file.reading, Reading::Check | Reading::Callee) && !self.module.open_sinks.is_empty() {
+            let lost = self.definitions.names_used_beside(&self.followed_calls);
+            usage::distrust(&self.module.open_sinks, &lost);
         }
-        Ok((self.reached, self.definitions.into_module()))
+        if self.is_exhausted { Err(Exhausted) } else { Ok(Traced { reached: self.reached, module: self.module }) }
+    }
+
+    fn find_flows(&mut self) {
+        self.state = State::default();
+        self.state.top.variables = self.module.variables.clone().unwrap_or_default();
+        self.summarise_definitions();
+        if let Reading::Import { function, .. } = self.file.reading {
+            self.module.looked_for.insert(function.to_owned());
+            return;
+        }
+        // A callback can use a constant that is declared below it, so those stay.
+        self.state.top.variables.retain(|_, value| !value.is_request());
+        self.eval(&self.tree.root);
     }
 
     /// Once the work is spent, every node evaluates to nothing, which unwinds the run.
@@ -153,13 +167,16 @@ impl<'a> Interpreter<'a> {
             Node::Switch(subject, cases) => self.switch(subject, cases),
             Node::Each(variable, collection) => {
                 let element = self.eval(collection).element();
-                self.assign(variable, element);
-                Value::safe()
+                self.assign(variable, element.clone());
+                element
             }
             Node::Class(_, body) => self.eval(body),
             Node::Function(function) => self.define(function),
             Node::Sequence(parts) => self.sequence(parts),
-            Node::Maybe(body) => self.either(|this| this.eval(body), |_| Value::safe()),
+            Node::Loop(each, body) => self.run_loop(each, body),
+            Node::Handler(body) => self.either(|this| this.eval(body), |_| Value::safe()),
+            Node::Scope(body) => self.in_layer(|this| this.eval(body)).0,
+            Node::Spread(collection) => Value::derived([&self.eval(collection)]),
             Node::Mixture(parts) => Value::derived(&self.each(parts)),
             Node::Return(value) => {
                 let value = self.eval(value);
@@ -167,11 +184,17 @@ impl<'a> Interpreter<'a> {
                 self.state.top.has_left = true;
                 value
             }
-            Node::Throw | Node::Continue => {
+            Node::Throw => {
+                self.state.top.has_left = true;
+                Value::safe()
+            }
+            Node::Continue => {
+                self.note_early_exit();
                 self.state.top.has_left = true;
                 Value::safe()
             }
             Node::Break => {
+                self.note_early_exit();
                 self.state.top.has_broken = true;
                 Value::safe()
             }
@@ -199,8 +222,16 @@ impl<'a> Interpreter<'a> {
         nodes.iter().map(|node| self.eval(node)).collect()
     }
 
-    fn sequence(&mut self, statements: &'a [Node<'a>]) -> Value {
+    pub fn sequence(&mut self, statements: &'a [Node<'a>]) -> Value {
+        let is_handler = |node: &Node<'_>| matches!(node, Node::Handler(_));
+        let mut statements = statements;
         let mut last = Value::unset();
+        if let Some(first_handler) = statements.iter().position(is_handler) {
+            let (body, rest) = statements.split_at(first_handler);
+            let (handlers, after) = rest.split_at(rest.iter().take_while(|node| is_handler(node)).count());
+            last = self.run_with_handlers(body, handlers);
+            statements = after;
+        }
         for (place, statement) in statements.iter().enumerate() {
             last = self.statement(statement, place + 1 == statements.len());
         }

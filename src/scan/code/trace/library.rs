@@ -38,14 +38,15 @@ pub fn effect(name: &str) -> Option<Effect> {
         | "from" | "freeze" | "clone" | "dup" | "unwrap" | "dedent" | "squish" | "toArray" | "ToArray" | "ToList"
         | "collect" | "iter" | "promisify" | "Some" | "stream" | "toList" | "MustCompile" => Effect::Convert,
         "strip" | "lstrip" | "rstrip" | "trim" | "Trim" | "TrimSpace" | "chomp" | "lower" | "upper" | "toLowerCase"
-        | "toUpperCase" | "ToLower" | "ToUpper" | "downcase" | "upcase" | "stripIndent" => Effect::Alter,
+        | "toUpperCase" | "ToLower" | "ToUpper" | "downcase" | "upcase" | "stripIndent" | "trimIndent"
+        | "trimMargin" | "lowercase" | "lowercased" => Effect::Alter,
         "format" | "Format" | "formatted" | "Sprintf" | "sprintf" | "vsprintf" | "substitute" | "format_map" => {
             Effect::Format
         }
         "concat" | "Concat" | "Sprint" => Effect::Concatenate,
         "join" | "Join" | "implode" | "Combine" => Effect::Join,
-        "replace" | "replaceAll" | "Replace" | "ReplaceAll" | "ReplaceAllString" | "gsub" | "sub" | "str_replace" | "str_ireplace"
-        | "preg_replace" => Effect::Replace,
+        "replace" | "replaceAll" | "Replace" | "ReplaceAll" | "ReplaceAllString" | "gsub" | "sub" | "str_replace"
+        | "str_ireplace" | "preg_replace" => Effect::Replace,
         "append" | "Append" | "AppendLine" | "add" | "Add" | "push" | "push_back" | "push_str" | "addElement"
         | "WriteString" | "write" | "unshift" | "appendleft" | "extend" | "offer" => Effect::Append,
         "put" | "set" | "Set" | "setdefault" | "setProperty" | "store" => Effect::Put,
@@ -54,7 +55,7 @@ pub fn effect(name: &str) -> Option<Effect> {
         "remove" | "RemoveAt" | "pop" | "shift" | "popleft" | "poll" | "removeFirst" | "delete_at" => Effect::Remove,
         "list" | "dict" | "tuple" | "deque" | "ArrayList" | "LinkedList" | "Vector" | "List" | "HashMap"
         | "LinkedHashMap" | "TreeMap" | "Hashtable" | "Dictionary" | "Map" | "HashSet" | "Array" | "asList" | "of"
-        | "ConfigParser" | "Properties" | "array" => Effect::Collect,
+        | "listOf" | "mutableListOf" | "arrayOf" | "setOf" | "ConfigParser" | "Properties" | "array" => Effect::Collect,
         "map" | "flatMap" | "Select" | "then" => Effect::Map,
         "snprintf" | "asprintf" | "sprintf_s" | "Fprintf" => Effect::FormatInto,
         "strcpy" | "strncpy" | "strlcpy" | "memcpy" => Effect::CopyInto,
@@ -85,6 +86,11 @@ impl<'a> Interpreter<'a> {
             (_, "return") => return Some(values.first().copied().cloned().unwrap_or_else(Value::safe)),
             (Language::C, "sprintf") | (Language::Rust, "write") => Effect::FormatInto,
             (Language::Python, "compile") if path.starts_with("re.") => Effect::Convert,
+            (Language::Java | Language::Kotlin, "get" | "of")
+                if path.ends_with("Paths.get") || path.ends_with("Path.of") =>
+            {
+                Effect::Join
+            }
             (Language::Ruby, "collect") => Effect::Map,
             (Language::Go, "append") => {
                 let added = call.arguments.iter().skip(1).cloned();
@@ -127,7 +133,9 @@ impl<'a> Interpreter<'a> {
             (Effect::Convert, [first, ..]) => (*first).clone(),
             (Effect::Alter, [first, ..]) => first.inexact(),
             (Effect::Format, [template, ..]) => self.format(template, &call.arguments[usize::from(!is_method)..]),
-            (Effect::Concatenate, [first, rest @ ..]) => rest.iter().fold((*first).clone(), |all, part| add(&all, part)),
+            (Effect::Concatenate, [first, rest @ ..]) => {
+                rest.iter().fold((*first).clone(), |all, part| add(&all, part))
+            }
             (Effect::Join, [_, ..]) => join(&values, path),
             (Effect::Map, [_, result]) if is_method && matches!(call.call.arguments[0].value, Node::Function(_)) => {
                 Value { items: None, ..result.inexact() }
@@ -147,12 +155,16 @@ impl<'a> Interpreter<'a> {
         let arguments: Vec<&Value> = call.arguments.iter().map(|argument| &argument.value).collect();
         let value = match (effect, &arguments[..]) {
             (Effect::Append, [key, item]) if has_items && key.exact == Exact::Text => whole.with_item(key, item),
-            (Effect::Append, [.., item]) if has_items => whole.with_items(item, |items| items.push((*item).clone().into())),
+            (Effect::Append, [.., item]) if has_items => {
+                whole.with_items(item, |items| items.push((*item).clone().into()))
+            }
             (Effect::Append, [part]) if whole.has_literal || whole.is_constant() => {
                 Value { path: whole.path.clone(), ..Value::joined([whole, *part], "") }
             }
             (Effect::Put, [keys @ .., item]) if has_items && !keys.is_empty() => whole.with_item(&key_of(keys), item),
-            (Effect::Get, [_, ..]) if has_items || whole.is_request() || !whole.is_risky() || is_lookup(whole, &arguments) => {
+            (Effect::Get, [_, ..])
+                if has_items || whole.is_request() || !whole.is_risky() || is_lookup(whole, &arguments) =>
+            {
                 return Some(get(whole, &arguments).into());
             }
             (Effect::Remove, keys) if has_items => {
@@ -171,6 +183,12 @@ impl<'a> Interpreter<'a> {
         let [buffer, rest @ ..] = &call.arguments[..] else { return None };
         let value = match effect {
             _ if call.receiver.is_some() => return None,
+            // A writer that was handed in, as a response is, keeps nothing that can be read back.
+            Effect::FormatInto
+                if self.language == Language::Go && buffer.value.is_risky() && !buffer.value.is_built() =>
+            {
+                return None;
+            }
             Effect::CopyInto => rest.first()?.value.clone(),
             Effect::AppendInto => add(&buffer.value, &rest.first()?.value),
             _ => {
@@ -208,13 +226,16 @@ fn key_of(keys: &[&Value]) -> Value {
 }
 
 fn collect(call: &Evaluated<'_>, path: &str) -> Option<Value> {
-    let lists_its_arguments = matches!(call.name, "of" | "asList" | "array");
+    let lists_its_arguments = matches!(call.name, "of" | "asList" | "array") || call.name.ends_with("Of");
     Some(match &call.arguments[..] {
-        _ if call.receiver.is_some() || path.ends_with("Path.of") => return None,
-        [Entry { key: None, value }] if value.items.is_some() || value.is_risky() && !lists_its_arguments => value.clone(),
+        _ if call.receiver.is_some() => return None,
+        [Entry { key: None, value }] if value.items.is_some() || value.is_risky() && !lists_its_arguments => {
+            value.clone()
+        }
         [capacity] if matches!(capacity.value.exact, Exact::Number(_)) => Value::collection(Vec::new()),
         pairs if path.ends_with("Map.of") => {
-            let entry = |pair: &[Entry]| Entry { key: pair[0].value.as_key().map(Into::into), value: pair[1].value.clone() };
+            let entry =
+                |pair: &[Entry]| Entry { key: pair[0].value.as_key().map(Into::into), value: pair[1].value.clone() };
             Value::collection(pairs.chunks_exact(2).map(entry).collect())
         }
         items => Value::collection(items.to_vec()),
@@ -223,7 +244,7 @@ fn collect(call: &Evaluated<'_>, path: &str) -> Option<Value> {
 
 /// Joins a list with a separator, in either order, or else the parts of a path.
 fn join(values: &[&Value], path: &str) -> Value {
-    let is_path = ["path.", "Path.", "File."].iter().any(|module| path.contains(module));
+    let is_path = ["path.", "Path.", "Paths.", "File."].iter().any(|module| path.contains(module));
     let (list, separator) = match values {
         [list] => (*list, ""),
         [separator, list] | [list, separator]

@@ -15,6 +15,8 @@ mod definitions;
 mod functions;
 mod interpret;
 mod library;
+mod loops;
+mod module;
 mod operators;
 mod proof;
 mod replace;
@@ -22,20 +24,22 @@ mod sinks;
 mod state;
 mod summary;
 mod taint;
+mod usage;
 mod value;
 mod variables;
 
 use std::rc::Rc;
 
-pub use self::definitions::Module;
 use self::interpret::Interpreter;
+pub use self::module::Module;
 pub use self::sinks::Reached;
 pub use self::summary::Summary;
 pub use self::taint::{Place, Sinks};
+pub use self::usage::{OpenSink, Owner, Usage};
 use super::imports::Imports;
 use super::scope::Scopes;
 use super::tree::Tree;
-use super::{Analysis, Cues};
+use super::{Analysis, Cues, Reading};
 use crate::scan::work::Exhausted;
 
 /// A text to trace, and all that is known of it without its tree.
@@ -43,15 +47,19 @@ pub struct File<'a> {
     pub analysis: &'a Analysis<'a>,
     pub scopes: &'a Scopes<'a>,
     pub cues: &'a Cues,
-    pub imports: Imports,
+    pub imports: &'a Imports,
     pub path: Option<&'a str>,
     /// Its path, if it is only read for another file's sake.
     pub imported_as: Option<Rc<str>>,
-    /// How many imports lie between it and the file that is being checked.
-    pub distance: usize,
+    pub(super) reading: Reading<'a>,
 }
 
-/// The tree's code starts at `offset` in the file. Returns the findings, and the summaries of its functions.
-pub fn run<'a>(file: &'a File<'a>, tree: &'a Tree<'a>, offset: usize) -> Result<(Vec<Reached>, Module), Exhausted> {
-    Interpreter::new(file, tree, offset).run()
+pub struct Traced {
+    pub reached: Vec<Reached>,
+    pub module: Module,
+}
+
+/// The tree's code starts at `offset` in the file. `module` is what earlier runs of the same tree have left.
+pub fn run<'a>(file: &'a File<'a>, tree: &'a Tree<'a>, offset: usize, module: Module) -> Result<Traced, Exhausted> {
+    Interpreter::new(file, tree, offset, module).run()
 }

@@ -73,7 +73,9 @@ impl Interpreter<'_> {
             ("in" | "not in", Exact::Text, Exact::Text) => {
                 Value::truth(right.text().contains(left.text()) == (operator == "in"))
             }
-            ("&&" | "and" | "||" | "or", Exact::Truth(holds), _) => (if holds == is_and { right } else { left }).clone(),
+            ("&&" | "and" | "||" | "or", Exact::Truth(holds), _) => {
+                (if holds == is_and { right } else { left }).clone()
+            }
             ("&&" | "and" | "||" | "or", ..) => {
                 let [first, second] = [left, right].map(|side| side.test.clone().unwrap_or_default());
                 let test = if is_and { first.and(&second) } else { first.or(&second) };

@@ -18,7 +18,9 @@ impl<'a> Interpreter<'a> {
         let has_receiver = call.receiver.is_some();
         let Replacement { subject, sought, new } = match (self.language, call.name) {
             (Language::Go, "ReplaceAllString") => Replacement { sought: first, subject: second, new: third },
-            (Language::Python, "sub") | (Language::Php, _) => Replacement { sought: first, new: second, subject: third },
+            (Language::Python, "sub") | (Language::Php, _) => {
+                Replacement { sought: first, new: second, subject: third }
+            }
             (Language::Go | Language::CSharp, _) => Replacement { subject: first, sought: second, new: third },
             _ if has_receiver => Replacement { subject: first, sought: second, new: third },
             _ => Replacement { sought: first, new: second, subject: third },
@@ -68,10 +70,12 @@ fn is_allow_list(pattern: &str) -> bool {
 
 /// Taking out `../` or `<script>` does not count, since what is left can form it again.
 fn removes(pattern: &str, harmful: &str) -> bool {
-    let plain = pattern.replace("\\n", "\n").replace("\\r", "\r").replace("\\\\", "\0").replace('\\', "").replace('\0', "\\");
+    let plain =
+        pattern.replace("\\n", "\n").replace("\\r", "\r").replace("\\\\", "\0").replace('\\', "").replace('\0', "\\");
     let removes_it = |alternative: &str| {
         let alternative = alternative.trim_matches(['(', ')']).trim_end_matches('+');
-        let is_in_class = alternative.starts_with('[') && alternative.contains(&harmful[..harmful.ceil_char_boundary(1)]);
+        let is_in_class =
+            alternative.starts_with('[') && alternative.contains(&harmful[..harmful.ceil_char_boundary(1)]);
         let strips_tags = harmful == "<" && (alternative.starts_with("<[^") || alternative.starts_with("<."));
         alternative == harmful || alternative == "." && harmful == ".." || is_in_class || strips_tags
     };

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::calls::Evaluated;
 use super::interpret::{Interpreter, Pass};
 use super::taint::{Origin, Place, Taint};
+use super::usage::{Flow, OpenSink, Owner, Usage};
 use super::value::{Piece, Value};
 use crate::checkpoint::Action;
 use crate::scan::code::holes::{self, Escaping};
@@ -16,8 +17,10 @@ use crate::scan::rules::{Class, Condition, Scope, Sink};
 /// In a value's text, these stand for a part that may be hostile and for one that is safe but not known.
 const HOLE: &str = "{}";
 const SAFE_HOLE: &str = "_";
-/// A summary keeps no more sinks than this, and none that lies more calls away.
-const MOST_PENDING: usize = 64;
+/// What keeping a value for a function's callers costs of the request's work. It is high to bound their memory.
+const STEPS_PER_PENDING: usize = 20_000;
+/// A summary keeps no more values for one sink than this, and none that lies more calls away.
+const MOST_PENDING: usize = 32;
 const MOST_CALLS: usize = 8;
 /// In lower case. A stored field whose name ends so holds no text that a person wrote.
 const HARMLESS_FIELDS: [&str; 12] =
@@ -29,28 +32,31 @@ pub struct Reached {
     /// The bytes of a call or an assignment, and where its name stands.
     pub call: Range<usize>,
     pub name_at: usize,
-    pub action: Action,
-    /// From where request data enters, through the calls that hand it on, to the sink. Empty without such data.
-    pub path: Vec<Place>,
+    pub flow: Flow,
+    /// Nothing but its function's parameters makes it unsafe.
+    pub rests_on_parameters: bool,
 }
 
 /// A value with a parameter in it that reaches a sink.
 #[derive(Clone)]
 pub struct Pending {
     pub value: Value,
-    sink: usize,
+    pub sink: usize,
     call: Range<usize>,
     name_at: usize,
     /// The calls that lead there, and last the sink.
     path: Rc<[Place]>,
     /// What has been reported for it without the arguments.
     reported: Option<Action>,
+    usage: Rc<Usage>,
 }
 
 struct Judgement {
     action: Action,
     /// Where the request data in the value enters.
     source: Option<Place>,
+    is_from_request: bool,
+    rests_on_parameters: bool,
 }
 
 impl<'a> Interpreter<'a> {
@@ -84,7 +90,7 @@ impl<'a> Interpreter<'a> {
             return;
         }
         let judgement = self.judge(number, value);
-        let has_parameter = value.taints().any(|it| it.input.parameter.is_some() && !it.cleared.contains(number));
+        let has_parameter = has_parameter(value, number);
         if judgement.is_none() && !has_parameter {
             return;
         }
@@ -99,40 +105,74 @@ impl<'a> Interpreter<'a> {
         }
 
         let reported = judgement.as_ref().map(|it| it.action);
-        let pending = Pending { value: value.clone(), sink: number, call, name_at, path: [place].into(), reported };
+        let usage = self.new_usage();
+        if has_parameter && usage.owner.is_some() {
+            self.module.open_sinks.push(OpenSink { sink: number, call: call.clone(), name_at, usage: usage.clone() });
+        }
+        let pending =
+            Pending { value: value.clone(), sink: number, call, name_at, path: [place].into(), reported, usage };
         if let Some(judgement) = judgement {
             self.report_at_sink(&pending, &judgement);
         }
         self.keep_for_callers(pending);
     }
 
+    fn new_usage(&self) -> Rc<Usage> {
+        let function = self.frames.first().and_then(|frame| frame.name);
+        let owner =
+            function.map(|name| Owner { path: self.file.path.unwrap_or_default().into(), function: name.into() });
+        Rc::new(Usage { owner, ..Usage::default() })
+    }
+
     /// For a sink inside a function that is being called, with the call's arguments in its value.
-    pub fn pass_on(&mut self, inner: &Pending, value: Value, call: &Call<'_>) {
-        let is_news = |it: &Judgement| it.source.is_some() || Some(it.action) > inner.reported;
-        let judgement = self.judge(inner.sink, &value).filter(is_news);
-        let has_parameter = value.taints().any(|taint| taint.input.parameter.is_some());
+    pub fn pass_on(&mut self, inner: &Pending, value: Value, evaluated: &Evaluated<'a>) {
+        let call = evaluated.call;
+        inner.usage.call_count.set(inner.usage.call_count.get() + 1);
+        let judgement = self.judge(inner.sink, &value);
+        let has_parameter = has_parameter(&value, inner.sink);
         if judgement.is_none() && !has_parameter || self.is_excused_by_caller(inner.sink, call) {
+            if !evaluated.arguments.iter().all(|argument| argument.value.is_constant()) {
+                inner.usage.has_checked_call.set(true);
+            }
             return;
         }
 
         let path = [self.place(call.name_at)].into_iter().chain(inner.path.iter().cloned()).collect();
         let reported = inner.reported.max(judgement.as_ref().map(|it| it.action));
-        let pending = Pending { value, path, reported, call: inner.call.clone(), ..*inner };
-        if let Some(judgement) = judgement {
-            let is_in_this_file = self.report_at_sink(&pending, &judgement);
-            // One flaw blocks once, but is shown also where its data enters.
-            if judgement.source.is_some() || !is_in_this_file {
-                self.reached.push(Reached {
-                    sink: pending.sink,
-                    call: self.in_file(call.bytes.start)..self.in_file(call.bytes.end),
-                    name_at: self.in_file(call.name_at),
-                    action: if is_in_this_file { Action::Warn } else { judgement.action },
-                    path: path_from(&judgement, &pending),
-                });
-            }
+        let pending = Pending { value, path, reported, usage: self.new_usage(), call: inner.call.clone(), ..*inner };
+        if judgement.as_ref().is_some_and(|it| !it.rests_on_parameters) {
+            inner.usage.has_unchecked_call.set(true);
+        }
+        if let Some(judgement) = judgement.filter(|it| it.source.is_some() || Some(it.action) > inner.reported) {
+            self.report_at_both_ends(&pending, judgement, call, &inner.usage);
+        }
+        if self.is_kept_already(&pending) {
+            return;
+        }
+        if has_parameter {
+            inner.usage.outer.borrow_mut().push(pending.usage.clone());
         }
         if pending.path.len() < MOST_CALLS {
             self.keep_for_callers(pending);
+        }
+    }
+
+    fn report_at_both_ends(&mut self, pending: &Pending, judgement: Judgement, call: &Call<'_>, usage: &Usage) {
+        let flow = flow_of(&judgement, pending);
+        if judgement.source.is_some() && usage.flow.borrow().as_ref().is_none_or(|flow| flow.action < judgement.action)
+        {
+            usage.flow.replace(Some(flow.clone()));
+        }
+        // Within one file a flaw blocks once, and is only shown where its data enters.
+        let is_in_this_file = self.report_at_sink(pending, &judgement);
+        if judgement.source.is_some() || !is_in_this_file && !judgement.rests_on_parameters {
+            self.reached.push(Reached {
+                sink: pending.sink,
+                call: self.in_file(call.bytes.start)..self.in_file(call.bytes.end),
+                name_at: self.in_file(call.name_at),
+                flow: Flow { action: if is_in_this_file { Action::Warn } else { flow.action }, ..flow },
+                rests_on_parameters: false,
+            });
         }
     }
 
@@ -152,17 +192,28 @@ impl<'a> Interpreter<'a> {
                 sink: pending.sink,
                 call: pending.call.clone(),
                 name_at: pending.name_at,
-                action: judgement.action,
-                path: path_from(judgement, pending),
+                flow: flow_of(judgement, pending),
+                rests_on_parameters: judgement.rests_on_parameters,
             });
         }
         is_in_this_file
     }
 
+    /// As when a function calls a helper twice with the same argument.
+    fn is_kept_already(&self, pending: &Pending) -> bool {
+        let is_like = |kept: &Pending| {
+            kept.sink == pending.sink && kept.path.last() == pending.path.last() && kept.value.is_like(&pending.value)
+        };
+        self.frames.last().is_some_and(|frame| frame.pending.iter().any(is_like))
+    }
+
     fn keep_for_callers(&mut self, pending: Pending) {
+        self.spend(STEPS_PER_PENDING);
         for frame in &mut self.frames {
-            let is_own = |taint: &Taint| taint.parameter_of(frame.id).is_some() && !taint.cleared.contains(pending.sink);
-            if frame.pending.len() < MOST_PENDING && pending.value.taints().any(is_own) {
+            let is_own =
+                |taint: &Taint| taint.parameter_of(frame.id).is_some() && !taint.cleared.contains(pending.sink);
+            let kept = frame.pending.iter().filter(|kept| kept.sink == pending.sink).count();
+            if kept < MOST_PENDING && pending.value.taints().any(is_own) {
                 frame.pending.push(pending.clone());
             }
         }
@@ -184,6 +235,7 @@ impl<'a> Interpreter<'a> {
         let mut text = String::new();
         let mut worst: Option<&Taint> = None;
         let mut may_block = value.is_constant();
+        let mut rests_on_parameters = !value.is_constant();
         for piece in value.pieces.iter() {
             if let Piece::Text(literal) = piece {
                 text += literal;
@@ -198,7 +250,9 @@ impl<'a> Interpreter<'a> {
                 }
                 is_safe = false;
                 let origin = taint.input.origin_for(number);
-                may_block |= origin != Origin::Own && escaping != Some(Escaping::Doubtful);
+                may_block |= taint.may_be_outside_data(number) && escaping != Some(Escaping::Doubtful);
+                rests_on_parameters &=
+                    origin == Origin::Own || origin == Origin::Unknown && taint.input.parameter.is_some();
                 worst = worst.filter(|worst| worst.input.origin_for(number) >= origin).or(Some(taint));
             }
             text += if is_safe { SAFE_HOLE } else { HOLE };
@@ -209,7 +263,11 @@ impl<'a> Interpreter<'a> {
             Class::Request => origin == Some(Origin::Request),
             Class::Built => origin > Some(Origin::Stored) && value.has_literal,
             Class::Unknown => origin > Some(Origin::Stored),
-            Class::Stored => origin.is_some() && value.has_literal && value.taints().any(|it| counts(it) && it.input.origin == Origin::Stored),
+            Class::Stored => {
+                origin.is_some()
+                    && value.has_literal
+                    && value.taints().any(|it| counts(it) && it.input.origin == Origin::Stored)
+            }
             Class::Constant => value.is_constant(),
         };
         let class = Class::ALL.into_iter().filter(fits).find(|&class| lists(class))?;
@@ -218,8 +276,14 @@ impl<'a> Interpreter<'a> {
         self.unless_exhausted(holds).then(|| Judgement {
             action: if may_block && sink.block.contains(&class) { Action::Block } else { Action::Warn },
             source: worst.filter(|_| origin == Some(Origin::Request)).and_then(|taint| taint.input.place.clone()),
+            is_from_request: worst.is_some_and(|taint| taint.input.origin == Origin::Request),
+            rests_on_parameters,
         })
     }
+}
+
+fn has_parameter(value: &Value, sink: usize) -> bool {
+    value.taints().any(|taint| taint.input.parameter.is_some() && !taint.cleared.contains(sink))
 }
 
 fn judged_values<'e>(sink: &Sink, call: &'e Evaluated<'_>) -> Vec<&'e Value> {
@@ -242,11 +306,13 @@ fn judged_values<'e>(sink: &Sink, call: &'e Evaluated<'_>) -> Vec<&'e Value> {
     judged
 }
 
-fn path_from(judgement: &Judgement, pending: &Pending) -> Vec<Place> {
-    let Some(source) = judgement.source.clone() else { return Vec::new() };
-    let mut path: Vec<Place> = [source].into_iter().chain(pending.path.iter().cloned()).collect();
-    path.dedup();
-    path
+fn flow_of(judgement: &Judgement, pending: &Pending) -> Flow {
+    let mut path = Vec::new();
+    if let Some(source) = &judgement.source {
+        path.extend([source].into_iter().chain(&*pending.path).cloned());
+        path.dedup();
+    }
+    Flow { action: judgement.action, path, is_from_request: judgement.is_from_request }
 }
 
 fn is_harmless_field(taint: &Taint) -> bool {

@@ -71,6 +71,15 @@ impl State {
         self.layers().take(self.depth() + 1 - depth).flat_map(|layer| layer.proofs.values())
     }
 
+    /// The variables that have been set in layers of this depth or a deeper one, as they are now.
+    pub fn changes_since(&self, depth: usize) -> Layer {
+        let mut changes = Layer::default();
+        for (name, value) in self.layers().take(self.depth() + 1 - depth).flat_map(|layer| &layer.variables) {
+            changes.variables.entry(name.clone()).or_insert_with(|| self.proven(value.clone()));
+        }
+        changes
+    }
+
     /// A value, with all that has been proved of its inputs.
     pub fn proven(&self, value: Value) -> Value {
         self.layers().fold(value, |value, layer| layer.proven(value))

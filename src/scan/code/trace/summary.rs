@@ -4,19 +4,26 @@ use super::calls::Evaluated;
 use super::interpret::{Interpreter, STEPS_PER_NODE};
 use super::proof::{self, Proof, Test};
 use super::sinks::Pending;
-use super::taint::{FunctionId, Origin, Parameter, Slot, Taint};
+use super::taint::{FunctionId, Origin, Parameter, Sinks, Slot, Taint};
 use super::value::{Entry, Exact, Piece, Value};
 
 pub struct Summary {
     /// The taints of its parameters have this id.
     pub function: FunctionId,
-    pub parameter_names: Vec<String>,
+    pub parameters: Vec<Declared>,
     pub returned: Value,
     /// What its result proves as a condition.
     pub test: Test,
     /// What holds whenever it returns, since it throws otherwise.
     pub proved: Vec<Proof>,
+    pub never_returns: bool,
     pub pending: Vec<Pending>,
+}
+
+pub struct Declared {
+    pub name: String,
+    /// As `*args` and `...rest` do.
+    pub takes_the_rest: bool,
 }
 
 /// A summary, and the call whose arguments fill it in.
@@ -27,18 +34,18 @@ struct Binding<'b, 'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    /// Returns the call's result.
-    pub fn apply(&mut self, summary: &Summary, call: &Evaluated<'a>) -> Value {
+    /// Returns the call's result. The rules vouch for the function as far as the sinks in `trusted` go.
+    pub fn apply(&mut self, summary: &Summary, call: &Evaluated<'a>, trusted: &Sinks) -> Value {
         let binding = Binding { summary, call };
         for argument in &call.arguments {
             self.mention(&argument.value);
         }
-        for pending in &summary.pending {
+        for pending in summary.pending.iter().filter(|pending| !trusted.contains(pending.sink)) {
             let value = self.fill(&pending.value, binding);
-            self.pass_on(pending, value, call.call);
+            self.pass_on(pending, value, call);
         }
 
-        let returned = self.fill(&summary.returned, binding);
+        let returned = self.fill(&with_key_in_sources(&summary.returned, call), binding);
         let test = Test {
             if_true: self.fill_proofs(&summary.test.if_true, binding),
             if_false: self.fill_proofs(&summary.test.if_false, binding),
@@ -46,6 +53,7 @@ impl<'a> Interpreter<'a> {
         };
         let proved = self.fill_proofs(&summary.proved, binding);
         self.state.assume(&proved);
+        self.state.top.has_left |= summary.never_returns;
         Value { test: (!test.is_empty()).then(|| test.into()), ..self.state.proven(returned) }
     }
 
@@ -80,13 +88,14 @@ impl<'a> Interpreter<'a> {
         };
         self.spend(argument.steps_to_use());
         let argument = if taint.is_derived { Value::derived([&argument]) } else { argument };
+        let argument = if taint.is_doubtful { argument.doubtful() } else { argument };
         argument.cleared_for(&taint.cleared).prepared_for(&taint.prepared)
     }
 
     /// `None` for a field of an object of which the caller knows no more than the function did.
     fn argument_for(&self, parameter: &Parameter, Binding { summary, call }: Binding<'_, 'a>) -> Option<Value> {
         let whole = match parameter.slot {
-            Slot::Position(position) => call.argument(position, &summary.parameter_names[position]),
+            Slot::Position(position) => call.argument(position, &summary.parameters[position]),
             Slot::Receiver => {
                 let object = call.receiver.as_ref().map_or_else(|| self.receiver(), |it| it.value.clone());
                 let has_field = parameter.fields.first().is_some_and(|field| object.item_named(field).is_some());
@@ -113,4 +122,14 @@ impl<'a> Interpreter<'a> {
         }
         filled
     }
+}
+
+/// A function such as `param("name")` reads another input for each key, and checking one must not clear the others.
+fn with_key_in_sources(returned: &Value, call: &Evaluated<'_>) -> Value {
+    let Some(key) = call.arguments.iter().find_map(|argument| argument.value.as_key()) else { return returned.clone() };
+    returned.map_taints(&|taint| {
+        if taint.input.origin == Origin::Request {
+            *taint = taint.field(key);
+        }
+    })
 }

@@ -105,13 +105,15 @@ pub struct Input {
     /// The sinks that have it among their own sources, and so take it for request data.
     pub source_for: Sinks,
     pub parameter: Option<Parameter>,
+    /// An unknown call has returned it, given nothing but constants.
+    pub is_result: bool,
     /// Where it enters, if it is a source.
     pub place: Option<Place>,
 }
 
 impl Input {
     pub fn new(origin: Origin, name: &str) -> Self {
-        Self { name: name.into(), origin, source_for: Sinks::None, parameter: None, place: None }
+        Self { name: name.into(), origin, source_for: Sinks::None, parameter: None, is_result: false, place: None }
     }
 
     pub fn origin_for(&self, sink: usize) -> Origin {
@@ -132,11 +134,13 @@ pub struct Taint {
     pub prepared: Sinks,
     /// It has been through something unknown, so the input's own text and fields are lost.
     pub is_derived: bool,
+    /// It may only have chosen the value, as a key does. That is no ground for a block.
+    pub is_doubtful: bool,
 }
 
 impl From<Input> for Taint {
     fn from(input: Input) -> Self {
-        Self { input: input.into(), cleared: Sinks::None, prepared: Sinks::None, is_derived: false }
+        Self { input: input.into(), cleared: Sinks::None, prepared: Sinks::None, is_derived: false, is_doubtful: false }
     }
 }
 
@@ -153,6 +157,24 @@ impl Taint {
         Self { input: input.into(), ..self.clone() }
     }
 
+    /// What a program computes from a result of its own making, such as `dialect().now()`, is its own text.
+    pub fn may_be_outside_data(&self, sink: usize) -> bool {
+        match self.input.origin_for(sink) {
+            _ if self.is_doubtful => false,
+            Origin::Own => false,
+            Origin::Unknown => !(self.is_derived && self.input.is_result),
+            Origin::Stored | Origin::Request => true,
+        }
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.input.name == other.input.name
+            && self.cleared == other.cleared
+            && self.prepared == other.prepared
+            && self.is_derived == other.is_derived
+            && self.is_doubtful == other.is_doubtful
+    }
+
     pub fn parameter_of(&self, function: FunctionId) -> Option<&Parameter> {
         self.input.parameter.as_ref().filter(|parameter| parameter.function == function)
     }
@@ -167,6 +189,7 @@ pub fn add(hole: &mut Vec<Taint>, taint: &Taint) {
         known.cleared = known.cleared.intersection(&taint.cleared);
         known.prepared = known.prepared.intersection(&taint.prepared);
         known.is_derived |= taint.is_derived;
+        known.is_doubtful &= taint.is_doubtful;
         return;
     }
     hole.push(taint.clone());

@@ -67,7 +67,16 @@ pub struct Value {
 
 impl Value {
     fn of_pieces(pieces: Rc<[Piece]>) -> Self {
-        Self { pieces, exact: Exact::No, has_literal: false, items: None, depth: 0, path: None, test: None, summary: None }
+        Self {
+            pieces,
+            exact: Exact::No,
+            has_literal: false,
+            items: None,
+            depth: 0,
+            path: None,
+            test: None,
+            summary: None,
+        }
     }
 
     pub fn hole(taints: Vec<Taint>) -> Self {
@@ -168,7 +177,15 @@ impl Value {
         }
         let danger = |value: &Self| {
             let is_set = value.exact != Exact::Unset;
-            (value.is_built(), value.origin(), is_set, !value.is_constant(), value.pieces.len(), value.text().len())
+            (
+                value.is_request(),
+                value.is_built(),
+                value.origin(),
+                is_set,
+                !value.is_constant(),
+                value.pieces.len(),
+                value.text().len(),
+            )
         };
         let (worse, better) = if danger(other) > danger(self) { (other, self) } else { (self, other) };
         let path = worse.path.clone().or(better.path.clone());
@@ -228,6 +245,11 @@ impl Value {
     }
 
     #[must_use]
+    pub fn doubtful(&self) -> Self {
+        self.map_taints(&|taint| taint.is_doubtful = true)
+    }
+
+    #[must_use]
     pub fn inexact(&self) -> Self {
         Self { exact: Exact::No, test: None, ..self.clone() }
     }
@@ -254,6 +276,11 @@ impl Value {
         self.has_literal && self.is_risky()
     }
 
+    /// Nothing is known of it but that it is safe, which is how a null looks.
+    pub fn may_be_null(&self) -> bool {
+        !self.is_risky() && !self.is_constant() && self.path.is_none()
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(*self.pieces, [Piece::Text(_)])
     }
@@ -269,6 +296,18 @@ impl Value {
             && self.exact == other.exact
             && self.path == other.path
             && self.items.as_ref().map(Rc::as_ptr) == other.items.as_ref().map(Rc::as_ptr)
+    }
+
+    /// Whether every sink would judge the two alike.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_like = |(ours, theirs): (&Piece, &Piece)| match (ours, theirs) {
+            (Piece::Text(ours), Piece::Text(theirs)) => ours == theirs,
+            (Piece::Hole(ours), Piece::Hole(theirs)) => {
+                ours.len() == theirs.len() && ours.iter().zip(&**theirs).all(|(ours, theirs)| ours.is_like(theirs))
+            }
+            _ => false,
+        };
+        self.pieces.len() == other.pieces.len() && self.pieces.iter().zip(&*other.pieces).all(is_like)
     }
 
     pub fn as_key(&self) -> Option<&str> {

@@ -51,10 +51,12 @@ impl<'a> Interpreter<'a> {
     fn known_value(&self, path: &str) -> Option<Value> {
         let own = self.state.get(path);
         let is_local = || self.frames.first().is_some_and(|frame| self.state.is_set_since(frame.depth, path));
-        if self.shared.is_empty() || own.is_some() && is_local() {
+        if self.module.shared.is_empty() || own.is_some() && is_local() {
             return own.cloned();
         }
-        match (own, self.shared.get(&*self.shared_name(path))) {
+        // A field that holds a constructor's argument is better read from the object, which a caller fills in.
+        let says_more = |shared: &&Value| shared.origin() != Some(Origin::Own) || shared.is_built();
+        match (own, self.module.shared.get(&*self.shared_name(path)).filter(says_more)) {
             (Some(own), Some(shared)) if shared.is_request() => Some(own.either(shared)),
             (own, shared) => own.or(shared).cloned(),
         }
@@ -70,7 +72,8 @@ impl<'a> Interpreter<'a> {
 
     /// The field of the running method's own object that a path names.
     pub fn field_in<'p>(&self, path: &'p str) -> Option<&'p str> {
-        path.strip_prefix('@').or_else(|| path.split_once('.').filter(|(object, _)| self.is_receiver(object)).map(|it| it.1))
+        path.strip_prefix('@')
+            .or_else(|| path.split_once('.').filter(|(object, _)| self.is_receiver(object)).map(|it| it.1))
     }
 
     fn free_name(&self, name: &str) -> Value {
@@ -171,12 +174,8 @@ impl<'a> Interpreter<'a> {
             return;
         }
         let name = self.shared_name(path);
-        let has_parameter = value.taints().any(|taint| taint.input.parameter.is_some());
-        if has_parameter && !value.is_request() {
-            if let Some(path) = value.path.clone().filter(|path| path.contains(char::is_uppercase)) {
-                self.field_types.entry(name).or_insert(path);
-            }
-            return;
+        if let Some(path) = value.path.clone().filter(|path| path.contains(char::is_uppercase)) {
+            self.module.field_types.entry(name.clone()).or_insert(path);
         }
         let own = value.map_taints(&|taint| {
             if taint.input.origin == Origin::Unknown {
@@ -184,14 +183,14 @@ impl<'a> Interpreter<'a> {
             }
         });
         // Some code that is not seen may change it again.
-        let merged = self.shared.get(&name).map_or_else(|| own.inexact(), |earlier| earlier.either(&own));
-        self.shared.insert(name, merged);
+        let merged = self.module.shared.get(&name).map_or_else(|| own.inexact(), |earlier| earlier.either(&own));
+        self.module.shared.insert(name, merged);
     }
 
     /// The declared type of a field of the running method's own object.
     pub fn type_of_field(&self, path: &str) -> Option<Rc<str>> {
         let field = self.field_in(path)?;
-        self.field_types.get(&*self.shared_name(path)).cloned().or_else(|| self.state.get(field)?.path.clone())
+        self.module.field_types.get(&*self.shared_name(path)).cloned().or_else(|| self.state.get(field)?.path.clone())
     }
 
     fn destructure(&mut self, targets: &'a [Item<'a>], value: &Value) {
@@ -201,6 +200,9 @@ impl<'a> Interpreter<'a> {
                 Some((key, bytes)) => self.as_source(value.part(key), None, bytes.start),
                 None if is_parallel => value.at(&Value::number(place as i64)),
                 None if value.items.is_some() => value.element(),
+                None if value.is_request() && !value.is_built() => {
+                    Value { path: value.path.clone(), test: value.test.clone(), ..value.part(&place.to_string()) }
+                }
                 None => value.clone(),
             };
             self.assign(target, part);

@@ -1,0 +1,210 @@
+//! Lowers what has a value: strings, names, calls and operations.
+
+use tree_sitter::Node as Syntax;
+
+use super::{COMPARISONS, Child, LOGICAL, Lowering, field, unescape};
+use crate::scan::code::grammar::Role;
+use crate::scan::code::tree::{Call, Item, Node, offset_in};
+
+impl<'a, 't> Lowering<'a, 't> {
+    pub(super) fn expression(&mut self, role: Role, syntax: Syntax<'t>, children: Vec<Child<'t>>) -> Node<'a> {
+        match (role, &children[..]) {
+            (Role::Text, []) => {
+                Node::Text(unescape(self.text(syntax).trim_start_matches(['@', ':']).trim_matches(['"', '\'', '`'])))
+            }
+            (Role::Text, _) => Node::Template(self.all(children)),
+            (Role::Backticks, _) => {
+                let command = Node::Template(self.all(children));
+                self.keyword_call("`", syntax, vec![command])
+            }
+            (Role::Last, _) if syntax.kind() == "expression_statement" && self.follows_short_echo(syntax) => {
+                let shown = self.all(children);
+                self.keyword_call("echo", syntax, shown)
+            }
+            (Role::First, [(_, child), ..]) | (Role::Last | Role::Label, [.., (_, child)]) if children.len() < 3 => {
+                self.node(*child)
+            }
+            (Role::Member, [(_, object), .., (_, name)]) => self.member(*object, *name),
+            (Role::Index, [(_, object), rest @ ..]) => {
+                Node::Index(self.node(*object).into(), self.optional(rest.last().map(|key| key.1)).into())
+            }
+            (Role::Call, [_, ..]) => self.call(syntax, &children),
+            (Role::KeywordCall, _) => {
+                let keyword =
+                    self.text(syntax).split(|c: char| !c.is_alphabetic() && c != '_').next().unwrap_or_default();
+                let arguments = self.all(children);
+                self.keyword_call(keyword, syntax, arguments)
+            }
+            (Role::Binary, [(_, left), (_, right)]) => self.operation(*left, *right),
+            (Role::Unary, [(_, operand)]) => {
+                match self.code.get(syntax.start_byte()..operand.start_byte()).map(str::trim) {
+                    Some("!" | "not") => Node::Not(self.condition(*operand).into()),
+                    Some("&") => Node::Reference(self.node(*operand).into()),
+                    Some("*") => self.node(*operand),
+                    _ => Node::Mixture(self.all(children)),
+                }
+            }
+            (Role::Cast, [_, ..]) => {
+                let declared = field(&children, &["type"]).or(syntax.child_by_field_name("type_arguments"));
+                let value = children.iter().rfind(|(field, _)| !matches!(*field, "type" | "dimensions"));
+                Node::Cast(
+                    self.type_name(declared).unwrap_or_default(),
+                    self.optional(value.map(|value| value.1)).into(),
+                )
+            }
+            (Role::Collection | Role::Arguments, _) => Node::Collection(self.items(&children)),
+            (Role::Pair, [.., (_, value)]) => self.node(*value),
+            (Role::Comprehension, [body, clauses @ ..]) => {
+                Node::Scope(Node::Sequence(self.all(clauses.iter().chain([body]).copied())).into())
+            }
+            (Role::Assign, [_, ..]) => self.assignment(syntax, &children, None),
+            (Role::Alias, [value, target]) => self.assignment(syntax, &[*target, ("value", value.1)], None),
+            _ => self.statement(role, syntax, children),
+        }
+    }
+
+    /// PHP's `<?= $name ?>`.
+    pub(super) fn follows_short_echo(&self, syntax: Syntax<'t>) -> bool {
+        self.code.get(..syntax.start_byte()).is_some_and(|before| before.trim_end_matches(' ').ends_with("<?="))
+    }
+
+    pub(super) fn member(&mut self, object: Syntax<'t>, name: Syntax<'t>) -> Node<'a> {
+        let object = self.node(object);
+        // C++ nests `a::b::c` to the right.
+        fn append<'a>(object: Node<'a>, name: Node<'a>) -> Node<'a> {
+            match name {
+                Node::Name(name) | Node::Atom(name) => Node::Member(object.into(), name),
+                Node::Member(inner, name) => Node::Member(append(object, *inner).into(), name),
+                other => Node::Index(object.into(), other.into()),
+            }
+        }
+        append(object, self.node(name))
+    }
+
+    pub(super) fn call(&mut self, syntax: Syntax<'t>, children: &[Child<'t>]) -> Node<'a> {
+        let is_tail = |(field, child): &Child<'t>| {
+            matches!(*field, "arguments" | "block" | "initializer") || self.grammar.role(*child) == Role::Arguments
+        };
+        let (head, tail) = children.split_at(children.iter().position(is_tail).unwrap_or(children.len()));
+        let callee = match head {
+            [(_, object), .., (_, name)] => self.member(*object, *name),
+            _ => self.optional(head.first().map(|callee| callee.1)),
+        };
+        let (mut arguments, mut end) = (Vec::new(), syntax.end_byte());
+        for &(field, child) in tail {
+            match self.grammar.role(child) {
+                Role::Arguments | Role::Collection => {
+                    let items = self.children(child);
+                    arguments.extend(self.items(&items));
+                }
+                // A tag decides itself what becomes of a template's holes, which is how such libraries bind values.
+                Role::Text => return Node::Sequence(vec![self.node(child), Node::Name("TAGGED")]),
+                _ => arguments.push(Item { key: None, value: self.node(child) }),
+            }
+            end = if field == "block" { child.start_byte() } else { end };
+        }
+        let name_at = self.name_at(&callee, syntax);
+        Node::Call(Call { callee, arguments, bytes: syntax.start_byte()..end, name_at }.into())
+    }
+
+    pub(super) fn keyword_call(&mut self, keyword: &'a str, syntax: Syntax<'t>, values: Vec<Node<'a>>) -> Node<'a> {
+        self.names.push(syntax.start_byte());
+        let arguments = values.into_iter().map(|value| Item { key: None, value }).collect();
+        Node::Call(
+            Call { callee: Node::Name(keyword), arguments, bytes: syntax.byte_range(), name_at: syntax.start_byte() }
+                .into(),
+        )
+    }
+
+    /// Where the last name of a path stands.
+    pub(super) fn name_at(&mut self, path: &Node<'a>, syntax: Syntax<'t>) -> usize {
+        let at = match path {
+            Node::Name(name) | Node::Member(_, name) => offset_in(self.code, name),
+            Node::Cast(_, inner) => return self.name_at(inner, syntax),
+            _ => None,
+        };
+        let at = at.unwrap_or(syntax.start_byte());
+        self.names.push(at);
+        at
+    }
+
+    pub(super) fn items(&mut self, children: &[Child<'t>]) -> Vec<Item<'a>> {
+        let item = |&(_, child): &Child<'t>| {
+            let role = self.grammar.role(child);
+            let parts = if matches!(role, Role::Pair | Role::Assign) { self.children(child) } else { Vec::new() };
+            let (key, value) = match &parts[..] {
+                [(_, key), .., (_, value)] => (Some(*key), *value),
+                [(_, key)] if self.text(child).ends_with(':') => (Some(*key), *key),
+                _ => (
+                    (role == Role::Shorthand
+                        || self.text(child).starts_with(|c: char| c.is_alphabetic())
+                            && child.kind() == "object_assignment_pattern")
+                        .then_some(child),
+                    child,
+                ),
+            };
+            let key = key.map(|key| {
+                let name = self.text(key).split('=').next().unwrap_or_default().trim_matches([' ', '"', '\'', ':']);
+                self.name_at(&Node::Name(name), key);
+                (name, child.byte_range())
+            });
+            let mut value = self.node(value);
+            if let Some((name, _)) = key.as_ref().filter(|_| role == Role::Pair) {
+                value.name_function(name);
+            }
+            Item { key, value }
+        };
+        children.iter().map(item).collect()
+    }
+
+    /// A long chain such as `a + b + c` nests to the left, so it is flattened in a loop.
+    pub(super) fn operation(&mut self, mut left: Syntax<'t>, right: Syntax<'t>) -> Node<'a> {
+        let (operator, mut operands) = (self.operator(left, right), vec![right]);
+        while self.grammar.role(left) == Role::Binary {
+            match self.children(left)[..] {
+                [(_, inner), (_, right)] if self.operator(inner, right) == operator => {
+                    operands.push(right);
+                    left = inner;
+                }
+                _ => break,
+            }
+        }
+        operands.push(left);
+        let operand = |syntax| match operator {
+            _ if LOGICAL.contains(&operator) => self.condition(syntax),
+            _ if COMPARISONS.contains(&operator) && self.grammar.role(syntax) == Role::Call => self.tested(syntax),
+            _ => self.node(syntax),
+        };
+        Node::Operation(operator, operands.into_iter().rev().map(operand).collect())
+    }
+
+    /// The operator between two operands, without a comment that follows it.
+    pub(super) fn operator(&self, left: Syntax<'t>, right: Syntax<'t>) -> &'a str {
+        let between = self.between(left, right);
+        let lines = between.lines().map(|line| {
+            line.split(" #")
+                .next()
+                .unwrap_or(line)
+                .split(" //")
+                .next()
+                .unwrap_or(line)
+                .trim_matches([' ', '\t', '\r', '\\'])
+        });
+        lines
+            .into_iter()
+            .find(|line| {
+                !line.is_empty() && (between.len() == 2 || !line.starts_with(['#']) && !line.starts_with("//"))
+            })
+            .unwrap_or(between)
+    }
+
+    pub(super) fn heredoc(&mut self, start: Syntax<'t>) -> Node<'a> {
+        let line_end =
+            self.code.get(start.end_byte()..).and_then(|rest| rest.find('\n')).map(|at| start.end_byte() + at + 1);
+        let mut inner = line_end.and_then(|at| self.top.named_descendant_for_byte_range(at, at + 1));
+        while let Some(part) = inner.filter(|part| part.kind() != "heredoc_body") {
+            inner = part.parent();
+        }
+        self.optional(inner)
+    }
+}

@@ -1,0 +1,232 @@
+//! Lowers what steers a program: declarations, branches, loops and functions.
+
+use tree_sitter::Node as Syntax;
+
+use super::{Child, DEEPEST, Lowering, as_test, field, last_name};
+use crate::scan::Language;
+use crate::scan::code::grammar::Role;
+use crate::scan::code::tree::{Assign, Call, Case, Function, If, Node, Parameter};
+
+impl<'a, 't> Lowering<'a, 't> {
+    pub(super) fn statement(&mut self, role: Role, syntax: Syntax<'t>, children: Vec<Child<'t>>) -> Node<'a> {
+        match (role, &children[..]) {
+            (Role::If | Role::Unless, [_, ..]) => self.conditional(role, &children, &[]),
+            (Role::Postfix, [then, (_, condition), (_, otherwise)]) => {
+                self.conditional(role, &[*then, ("condition", *condition), ("alternative", *otherwise)], &[])
+            }
+            (Role::Assert, [(_, condition), ..]) => {
+                let condition = self.condition(*condition);
+                Node::If(
+                    If { initializer: Node::Nothing, condition, then: Node::Nothing, otherwise: Node::Throw }.into(),
+                )
+            }
+            (Role::Switch, _) => self.switch(&children),
+            (Role::Each, [_, _, ..]) => self.each(&children),
+            (Role::Function, _) => self.function(syntax, &children),
+            (Role::Class, _) => {
+                let name = field(&children, &["name", "type"]).map_or("", |name| self.text(name));
+                let members = children.into_iter().filter(|(field, _)| *field != "name");
+                Node::Class(last_name(name), Node::Mixture(self.all(members)).into())
+            }
+            (Role::Sequence, _) => self.statements(children),
+            (Role::Loop, _) => Node::Loop(Node::Nothing.into(), self.statements(children).into()),
+            (Role::Handler, _) => Node::Handler(self.statements(children).into()),
+            (Role::Spread, [(_, collection)]) => Node::Spread(self.node(*collection).into()),
+            (Role::Return, _) => {
+                let values = children.into_iter().map(|(_, child)| self.tested(child)).collect();
+                Node::Return(self.keyword_call("return", syntax, values).into())
+            }
+            (Role::Throw, _) => Node::Sequence(self.all(children).into_iter().chain([Node::Throw]).collect()),
+            // Ruby's heredoc has its text after the statement, where it must not be taken for a statement of its own.
+            (_, []) if syntax.kind() == "heredoc_beginning" => self.heredoc(syntax),
+            _ => match field(&children, &["type"]) {
+                Some(declared) => self.declaration(declared, &children),
+                None => Node::Mixture(self.all(children)),
+            },
+        }
+    }
+
+    /// `String a = x, b;`: one type for several variables.
+    pub(super) fn declaration(&mut self, declared: Syntax<'t>, children: &[Child<'t>]) -> Node<'a> {
+        let variable = |&(field, child): &Child<'t>| match self.grammar.role(child) {
+            Role::Assign => {
+                let parts = self.children(child);
+                self.assignment(child, &parts, Some(declared))
+            }
+            _ if field == "declarator" => self.assignment(child, &[(field, child)], Some(declared)),
+            _ => self.node(child),
+        };
+        Node::Sequence(children.iter().filter(|(field, _)| *field != "type").map(variable).collect())
+    }
+
+    pub(super) fn assignment(
+        &mut self,
+        syntax: Syntax<'t>,
+        children: &[Child<'t>],
+        declared: Option<Syntax<'t>>,
+    ) -> Node<'a> {
+        let declared_type = self.type_name(field(children, &["type"]).or(declared));
+        let parts: Vec<Child<'t>> =
+            children.iter().filter(|(field, _)| !matches!(*field, "type" | "alternative")).copied().collect();
+        let Some(&(_, written)) = parts.first() else { return Node::Nothing };
+        let source = parts[1..].last().filter(|(field, _)| *field != "name").map(|value| value.1);
+        let operator = source
+            .map_or("", |source| self.between(written, source))
+            .strip_suffix('=')
+            .filter(|it| matches!(*it, "+" | "." | "%" | "||" | "??" | "<<" | "-" | "*" | "|"));
+        let (target, mut value) = match (self.node(written), self.optional(source)) {
+            // Go has lists on both sides even of `+=`.
+            (Node::Collection(mut targets), Node::Collection(mut values))
+                if operator.is_some() && targets.len() == 1 && values.len() == 1 =>
+            {
+                (targets.remove(0).value, values.remove(0).value)
+            }
+            sides => sides,
+        };
+        // `std::ifstream in(path)` calls its type.
+        if let (Node::Collection(arguments), Some(Role::Arguments)) =
+            (&mut value, source.map(|source| self.grammar.role(source)))
+        {
+            let callee = self.optional(declared);
+            let name_at = self.name_at(&callee, syntax);
+            value = Node::Call(
+                Call { callee, arguments: std::mem::take(arguments), bytes: syntax.byte_range(), name_at }.into(),
+            );
+        }
+        if let Node::Name(name) | Node::Member(_, name) = target {
+            value.name_function(name);
+        }
+        let value = as_test(value, source.map_or("", |source| self.text(source)));
+        let name_at = self.name_at(&target, syntax);
+        Node::Assign(
+            Assign {
+                target,
+                operator: operator.unwrap_or_default(),
+                value,
+                declared_type,
+                bytes: syntax.byte_range(),
+                name_at,
+            }
+            .into(),
+        )
+    }
+
+    /// `later` are the `elif` and `else` clauses that follow this one.
+    pub(super) fn conditional(&mut self, role: Role, children: &[Child<'t>], later: &[Child<'t>]) -> Node<'a> {
+        let Some(test) = field(children, &["condition"]) else {
+            return Node::Sequence(self.all(children.iter().copied()));
+        };
+        let initializer = self.optional(field(children, &["initializer"]));
+        let condition = self.condition(test);
+        let body = children.iter().filter(|(field, _)| !matches!(*field, "condition" | "initializer" | "alternative"));
+        let then = self.statements(body.copied());
+        let alternatives: Vec<Child<'t>> =
+            children.iter().filter(|(field, _)| *field == "alternative").chain(later).copied().collect();
+        let otherwise = match &alternatives[..] {
+            [(_, next), later @ ..] if !later.is_empty() && self.depth < DEEPEST => {
+                let parts = self.children(*next);
+                self.depth += 1;
+                let chain = self.conditional(Role::If, &parts, later);
+                self.depth -= 1;
+                chain
+            }
+            _ => self.statements(alternatives),
+        };
+        let (then, otherwise) = if role == Role::Unless { (otherwise, then) } else { (then, otherwise) };
+        Node::If(If { initializer, condition, then, otherwise }.into())
+    }
+
+    pub(super) fn switch(&mut self, children: &[Child<'t>]) -> Node<'a> {
+        let subject = self.optional(field(children, &["value", "condition", "subject"]));
+        let arms = match field(children, &["body"]) {
+            Some(body) => self.children(body),
+            None => children.iter().filter(|(field, _)| field.is_empty()).copied().collect(),
+        };
+        let case = |(_, arm): Child<'t>| {
+            let (role, parts) = (self.grammar.role(arm), self.children(arm));
+            let has_label_nodes = parts.iter().any(|(_, part)| self.grammar.role(*part) == Role::Label);
+            let is_label = |(field, part): &Child<'t>| {
+                if has_label_nodes {
+                    self.grammar.role(*part) == Role::Label
+                } else {
+                    matches!(*field, "value" | "condition")
+                }
+            };
+            let (labels, body): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_label);
+            let labels: Vec<_> =
+                labels.into_iter().filter(|(_, label)| !matches!(self.text(*label), "default" | "_")).collect();
+            let falls_through = role == Role::OpenCase || body.is_empty() && self.language != Language::Go;
+            Case { labels: self.all(labels), body: Node::Sequence(self.all(body)), falls_through }
+        };
+        Node::Switch(subject.into(), arms.into_iter().map(case).collect())
+    }
+
+    pub(super) fn each(&mut self, children: &[Child<'t>]) -> Node<'a> {
+        let (variable, collection) = match field(children, &["right", "value"]) {
+            Some(collection) => (field(children, &["left", "name", "pattern", "declarator"]), collection),
+            None => (Some(children[1].1), children[0].1),
+        };
+        let each = Node::Each(self.optional(variable).into(), self.node(collection).into());
+        let body = self.all(children.iter().filter(|(field, _)| matches!(*field, "body" | "alternative")).copied());
+        if body.is_empty() { each } else { Node::Loop(each.into(), Node::Sequence(body).into()) }
+    }
+
+    pub(super) fn function(&mut self, syntax: Syntax<'t>, children: &[Child<'t>]) -> Node<'a> {
+        // In C the name and the parameters are inside the declarator, under any pointers.
+        let mut signature = children.to_vec();
+        while let (None, Some(inner)) =
+            (field(&signature, &["parameters", "parameter"]), field(&signature, &["declarator"]))
+        {
+            signature = self.children(inner);
+        }
+        let parameters = match field(&signature, &["parameters", "parameter"]) {
+            Some(list) if self.grammar.role(list) == Role::Parameters => self.children(list),
+            single => single.map(|single| ("", single)).into_iter().collect(),
+        };
+        let parameters = parameters.into_iter().flat_map(|(_, parameter)| self.parameters(parameter)).collect();
+        let body = field(children, &["body"]);
+        let decorators = self.code.get(..syntax.start_byte()).unwrap_or_default().trim_end().rsplit_terminator('\n');
+        let decorated: usize = decorators
+            .take(8)
+            .take_while(|line| line.trim_start().starts_with(['@', '#']))
+            .map(|line| line.len() + 40)
+            .sum();
+        let header = self.code.floor_char_boundary(syntax.start_byte().saturating_sub(decorated))
+            ..body.map_or(syntax.end_byte(), |body| body.start_byte());
+        let name = field(&signature, &["name", "declarator"]).map(|name| self.text(name));
+        let receiver = field(children, &["receiver"]).map(|list| self.text(list).trim_matches(['(', ')']));
+        let (receiver, class) = receiver.and_then(|it| it.split_once(' ')).unzip();
+        let is_block = |body: Syntax<'_>| self.grammar.role(body) == Role::Sequence;
+        let function = Function {
+            name: name.filter(|_| body.is_some()),
+            start: syntax.start_byte(),
+            class: class.map(last_name),
+            receiver,
+            is_expression: body.is_some_and(|body| !is_block(body)),
+            header: self.code.get(header).unwrap_or_default(),
+            parameters,
+            body: body.map(|body| self.tested(body)).unwrap_or_default(),
+        };
+        Node::Function(function.into())
+    }
+
+    /// Go declares several in one, as in `a, b string`.
+    pub(super) fn parameters(&mut self, syntax: Syntax<'t>) -> Vec<Parameter<'a>> {
+        let parts = if self.grammar.role(syntax) == Role::Mixture { self.children(syntax) } else { Vec::new() };
+        let mut targets: Vec<_> = parts
+            .iter()
+            .filter(|(field, _)| matches!(*field, "name" | "pattern" | "declarator"))
+            .map(|it| it.1)
+            .collect();
+        if targets.is_empty() {
+            targets.push(parts.iter().find(|(field, _)| *field != "type").map_or(syntax, |part| part.1));
+        }
+        let declared = field(&parts, &["type"]);
+        let parameter = |target| Parameter {
+            target: self.node(target),
+            declaration: self.text(syntax),
+            declared_type: self.type_name(declared),
+        };
+        targets.into_iter().map(parameter).collect()
+    }
+}
