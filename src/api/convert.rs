@@ -116,6 +116,7 @@ impl From<Verdict> for proto::CheckResponse {
                 .into_iter()
                 .map(|Skipped { path, reason }| proto::Skipped { path, reason })
                 .collect(),
+            languages_without_analysis: verdict.languages_without_analysis.into_iter().collect(),
             usage: Some(verdict.usage.into()),
             shadow_decision: verdict.shadowed.map(Into::into),
         }
@@ -136,6 +137,7 @@ impl TryFrom<proto::CheckResponse> for Verdict {
             asked: checks(&response.checked, "checked")? | unchecked.iter().map(|gap| gap.check).collect(),
             unchecked,
             skipped: Vec::new(),
+            languages_without_analysis: response.languages_without_analysis.into_iter().collect(),
             usage: response.usage.map(Into::into).unwrap_or_default(),
             shadowed: response
                 .shadow_decision

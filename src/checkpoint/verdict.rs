@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::{Action, Checks, Edit, Finding, Reason, Unchecked, Usage};
 
 /// The answer for a whole request. There are three, so that unchecked text never passes for clean.
@@ -35,6 +37,8 @@ pub struct Verdict {
     pub asked: Checks,
     pub unchecked: Vec<Unchecked>,
     pub skipped: Vec<Skipped>,
+    /// Code in these got only those rules for unsafe code that need no language.
+    pub languages_without_analysis: BTreeSet<String>,
     pub usage: Usage,
     /// In shadow mode all is let through, and this is what would have been decided.
     pub shadowed: Option<Decision>,
@@ -109,6 +113,7 @@ impl Verdict {
         }
         self.asked |= other.asked;
         self.skipped.extend(other.skipped);
+        self.languages_without_analysis.extend(other.languages_without_analysis);
         self.usage += other.usage;
         self.shadowed = self.shadowed.max(other.shadowed);
     }

@@ -13,7 +13,7 @@ use super::waivers;
 use crate::checkpoint::{Action, Block, Boundary, Check, Checks, Finding, Reason, Request, Unchecked, Verdict};
 use crate::config::{ConfigError, Policy, Routing};
 use crate::pool::TimeLimit;
-use crate::scan::{Detection, Language, Masker, Neighbours, RETIRED, Scan, Scanner, Subject, Work};
+use crate::scan::{Detection, Language, Masker, Neighbours, RETIRED, Scan, Scanner, Subject, Work, without_analysis};
 
 /// Of one block's findings only so many are listed, those that block first.
 const MOST_FINDINGS: usize = 1000;
@@ -107,6 +107,10 @@ impl Inspector {
         for (index, Scanned { routing, scan, previous }) in scanned.into_iter().enumerate() {
             let block = &request.blocks[index];
             verdict.asked |= routing.checks;
+            if routing.checks.contains(Check::Unsafe) {
+                let language = without_analysis(block.language.as_deref(), block.path.as_deref());
+                verdict.languages_without_analysis.extend(language.map(str::to_owned));
+            }
             for unfinished in &scan.unfinished {
                 verdict.leave_unchecked(Unchecked::new(unfinished.check, unfinished.reason.clone(), [index]));
             }

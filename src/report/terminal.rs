@@ -85,6 +85,9 @@ impl Report {
         add(true, format!(" in {}", counted(self.paths.len(), "file")));
         add(!verdict.skipped.is_empty(), format!(", {} skipped ({})", verdict.skipped.len(), self.skip_reasons()));
         add(verdict.checked().iter().next().is_some(), format!("; checked {}", verdict.checked()));
+        let languages =
+            Vec::from_iter(verdict.languages_without_analysis.iter().map(|name| printable(name))).join(", ");
+        add(!languages.is_empty(), format!("; no analysis of unsafe code in {languages}"));
         add(
             verdict.usage.spent + verdict.usage.saved > 0.0,
             format!("; {:.1} units spent, {:.1} saved", verdict.usage.spent, verdict.usage.saved),

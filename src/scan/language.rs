@@ -62,6 +62,35 @@ const LABELS: [(Language, &str); Language::COUNT] = [
     (Language::Unlabelled, "unlabelled"),
 ];
 
+/// Programming languages that only the rules for any text apply to. Each has its name, and then its extensions.
+const WITHOUT_ANALYSIS: [&str; 18] = [
+    "batch bat cmd",
+    "clojure clj cljs",
+    "dart",
+    "elixir ex exs",
+    "erlang erl",
+    "fsharp fs fsx",
+    "groovy gradle",
+    "haskell hs",
+    "julia jl",
+    "lua",
+    "objective-c objc m mm",
+    "perl pl pm",
+    "powershell ps1 psm1",
+    "r",
+    "scala",
+    "solidity sol",
+    "visual-basic vb vbs",
+    "zig",
+];
+
+/// The name of a text's language, if turnstop knows of it and has no analysis for it.
+pub fn without_analysis(label: Option<&str>, path: Option<&str>) -> Option<&'static str> {
+    let sign = label.or_else(|| Some(path?.rsplit_once('.')?.1))?;
+    let is_named = |labels: &&str| labels.split(' ').any(|known| known.eq_ignore_ascii_case(sign));
+    WITHOUT_ANALYSIS.into_iter().find(is_named)?.split(' ').next()
+}
+
 impl Language {
     pub const COUNT: usize = Self::Unlabelled as usize + 1;
 

@@ -21,11 +21,18 @@ pub struct Source<'a> {
     pub text: &'a str,
     pub language: Language,
     literals: OnceCell<Vec<(Range<usize>, Region)>>,
+    line_ends: OnceCell<Vec<usize>>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(text: &'a str, language: Language) -> Self {
-        Self { text, language, literals: OnceCell::new() }
+        Self { text, language, literals: OnceCell::new(), line_ends: OnceCell::new() }
+    }
+
+    /// Counted from 1.
+    pub fn line_at(&self, at: usize) -> usize {
+        let line_ends = self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect());
+        line_ends.partition_point(|&end| end < at) + 1
     }
 
     /// A string's opening quote still counts as code.

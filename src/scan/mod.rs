@@ -25,7 +25,7 @@ use foldhash::HashSet;
 
 pub use self::code::{Files, LARGEST_NEIGHBOUR, Listing, Neighbours};
 pub use self::detection::{Detection, Scan, Unfinished};
-pub use self::language::Language;
+pub use self::language::{Language, without_analysis};
 use self::literals::Source;
 pub use self::masker::{MASK, MaskOffsets, Masker, forms_of, mask};
 use self::plan::{Plan, Wake};

@@ -179,3 +179,12 @@ fn a_commit_is_judged_by_the_files_that_it_will_hold() {
     sandbox.run("check --staged").exits(1).says("path-traversal");
     sandbox.run("check app.py").exits(0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_verdict_names_a_language_that_has_no_analysis() {
+    let (server, sandbox) = (Server::start("").await, Sandbox::repository());
+    sandbox.write("run.lua", "os.execute(name)\n").write("run.py", "print(1)\n");
+    for arguments in ["check .".to_owned(), format!("check --server {} .", server.url)] {
+        sandbox.run(&arguments).exits(0).says("no analysis of unsafe code in lua\n");
+    }
+}

@@ -23,7 +23,8 @@ impl Rules {
         }
         for (key, rule) in keyed("unsafe", &self.weaknesses) {
             id(&key, &rule.id)?;
-            require(rule.switches.len() + rule.sinks.len() > 0, &key, "switch", "expected a switch or a sink")?;
+            let can_report = rule.switches.len() + rule.sinks.len() > 0 || rule.reports_hidden_text;
+            require(can_report, &key, "switch", "expected a switch or a sink")?;
             require(rule.harmful.iter().all(|text| !text.is_empty()), &key, "harmful", "expected texts")?;
             compile(&key, [("guards", rule.guards.as_ref()), ("prefix_guards", rule.prefix_guards.as_ref())])?;
             keyed(&format!("{key}.switch"), &rule.switches).try_for_each(|(key, entry)| switch(&key, entry))?;

@@ -333,7 +333,7 @@ impl<'a> Interpreter<'a> {
         if let (Some(only), None) = (built.next(), built.next()) {
             value = Value { items: None, test: None, ..only.with_taints_of(&value) };
         }
-        if is_lookup(evaluated) {
+        if is_lookup(evaluated) || is_given_options(evaluated) {
             value = value.doubtful();
         }
         if evaluated.values().all(Value::is_constant) && !is_pure(evaluated) {
@@ -384,4 +384,11 @@ fn is_named_sanitiser(name: &str) -> bool {
             .any(|it| name.contains(it))
     };
     starts("sanitiz") || starts("sanitis") || starts("escape") && name.len() > "escape".len() && !is_specific()
+}
+
+/// A function that takes several named options more often computes from them than hands one back.
+fn is_given_options(call: &Evaluated<'_>) -> bool {
+    let options = call.arguments.iter().chain(call.arguments.iter().flat_map(|argument| argument.value.entries()));
+    let is_named_and_varying = |option: &&Entry| option.key.is_some() && !option.value.is_constant();
+    options.filter(is_named_and_varying).count() >= 2 && !call.receiver.as_ref().is_some_and(|it| it.value.is_request())
 }

@@ -1,6 +1,5 @@
 //! Runs a tree's nodes. The other files of this module each add to the [`Interpreter`] what one kind of node needs.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use foldhash::HashSet;
@@ -51,7 +50,6 @@ pub struct Interpreter<'a> {
     /// The taints that the condition being read has looked at.
     pub mentioned: Option<Vec<Taint>>,
     pub reached: Vec<Reached>,
-    line_ends: OnceCell<Vec<usize>>,
     is_exhausted: bool,
 }
 
@@ -72,7 +70,6 @@ impl<'a> Interpreter<'a> {
             followed_calls: HashSet::default(),
             mentioned: None,
             reached: Vec::new(),
-            line_ends: OnceCell::new(),
             is_exhausted: false,
         }
     }
@@ -128,10 +125,10 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn place(&self, offset: usize) -> Place {
-        let text = self.file.scopes.source.text.as_bytes();
-        let line_ends = self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', text).collect());
-        let at = self.in_file(offset);
-        Place { imported_file: self.file.imported_as.clone(), line: line_ends.partition_point(|&end| end < at) + 1 }
+        Place {
+            imported_file: self.file.imported_as.clone(),
+            line: self.file.scopes.source.line_at(self.in_file(offset)),
+        }
     }
 
     pub fn eval(&mut self, node: &'a Node<'a>) -> Value {
