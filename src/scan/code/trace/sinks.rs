@@ -18,7 +18,7 @@ use crate::scan::rules::{Class, Condition, Scope, Sink};
 const HOLE: &str = "{}";
 const SAFE_HOLE: &str = "_";
 /// What keeping a value for a function's callers costs of the request's work. It is high to bound their memory.
-const STEPS_PER_PENDING: usize = 20_000;
+const STEPS_PER_PENDING: usize = 5000;
 /// A summary keeps no more values for one sink than this, and none that lies more calls away.
 const MOST_PENDING: usize = 32;
 const MOST_CALLS: usize = 8;
@@ -208,15 +208,17 @@ impl<'a> Interpreter<'a> {
     }
 
     fn keep_for_callers(&mut self, pending: Pending) {
-        self.spend(STEPS_PER_PENDING);
+        let mut copies = 0;
         for frame in &mut self.frames {
             let is_own =
                 |taint: &Taint| taint.parameter_of(frame.id).is_some() && !taint.cleared.contains(pending.sink);
             let kept = frame.pending.iter().filter(|kept| kept.sink == pending.sink).count();
             if kept < MOST_PENDING && pending.value.taints().any(is_own) {
                 frame.pending.push(pending.clone());
+                copies += 1;
             }
         }
+        self.spend(copies * STEPS_PER_PENDING);
     }
 
     /// The first class that fits the value and that the sink lists decides.
