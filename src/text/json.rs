@@ -7,8 +7,8 @@ pub fn mend_json(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut mended = Cow::Borrowed(json);
     let mut done = 0;
-    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
-        if at < done {
+    for at in memchr::memmem::find_iter(json.as_bytes(), "\\u") {
+        if at < done || is_escaped(json.as_bytes(), at) {
             continue;
         }
         done = match unit(at) {
@@ -41,8 +41,11 @@ pub fn count_json_values(json: &str) -> usize {
 
 /// From after a string's opening quote to after its closing one.
 pub fn json_string_length(rest: &[u8]) -> usize {
-    let is_escaped = |quote: usize| rest[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-    memchr::memchr_iter(b'"', rest).find(|&quote| !is_escaped(quote)).map_or(rest.len(), |quote| quote + 1)
+    memchr::memchr_iter(b'"', rest).find(|&quote| !is_escaped(rest, quote)).map_or(rest.len(), |quote| quote + 1)
+}
+
+fn is_escaped(json: &[u8], at: usize) -> bool {
+    json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 
 #[cfg(test)]
